@@ -1,0 +1,20 @@
+PYTHON ?= python3
+BIN := .venv/bin
+KERNELS := $(shell find blsspeller -name '*.pyx' -o -name '*.px[di]' -o -name '*.h')
+
+.PHONY: test lint
+
+.venv/built: pyproject.toml setup.py $(KERNELS)
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[test]'
+	touch $@
+
+test: .venv/built
+	$(BIN)/pytest -q -n auto
+
+lint: .venv/built
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[lint]'
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	PATH="$(CURDIR)/$(BIN):$$PATH" cython-lint $(filter-out %.h,$(KERNELS))
+	$(BIN)/mypy

@@ -1,0 +1,1 @@
+"""Exhaustive discovery of conserved words, and the run folder that holds them."""
