@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from blsspeller import __version__
+from blsspeller.cli.process import INTERRUPTED, messages_on_stderr, prompt_stop
 from blsspeller.errors import BlsspellerError, SettingsError
 
 # Each command is the function `command` of the module of its name, in the order of use.
@@ -27,7 +28,8 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with messages_on_stderr(), prompt_stop():
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly
         except (BlsspellerError, OSError) as error:
@@ -35,7 +37,7 @@ class _Commands(click.Group):
             ctx.exit(2 if isinstance(error, SettingsError) else 1)
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
-            ctx.exit(130)
+            ctx.exit(INTERRUPTED)
 
 
 def _describe(error: Exception) -> str:

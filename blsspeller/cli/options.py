@@ -1,0 +1,65 @@
+"""Options that several commands share."""
+
+import functools
+import logging
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import click
+
+from blsspeller.errors import SettingsError
+from blsspeller.parallel.resources import Resources, parse_size
+
+
+def _parse_memory(ctx: click.Context, param: click.Parameter, text: str | None) -> int | None:
+    try:
+        return None if text is None else parse_size(text)
+    except SettingsError as error:
+        raise click.BadParameter(str(error)) from error
+
+
+_RESOURCE_OPTIONS = (
+    click.option(
+        "-j",
+        "--jobs",
+        type=click.IntRange(min=1),
+        metavar="N",
+        show_default="the CPUs that this process may use",
+        help="Tasks to run at once.",
+    ),
+    click.option(
+        "--memory",
+        metavar="SIZE",
+        callback=_parse_memory,
+        show_default="4G, or less under a cgroup or SLURM limit",
+        help="Memory for all workers together.",
+    ),
+    click.option(
+        "--tmp-dir",
+        type=click.Path(file_okay=False, path_type=Path),
+        help="Keep intermediate files here, not in the output folder.",
+    ),
+    click.option(
+        "--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler."
+    ),
+    click.option("--force", is_flag=True, help="Replace an earlier result."),
+    click.option("-q", "--quiet", is_flag=True, help="Show only warnings and errors."),
+)
+
+
+def resource_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options of long commands, and pass them on as one argument, `resources`."""
+
+    @functools.wraps(command)
+    def with_resources(**options: Any) -> None:
+        given = {field.name: options.pop(field.name) for field in fields(Resources)}
+        resources = Resources(**{name: value for name, value in given.items() if value is not None})
+        if resources.quiet:
+            logging.getLogger("blsspeller").setLevel(logging.WARNING)
+        command(resources=resources, **options)
+
+    for option in reversed(_RESOURCE_OPTIONS):
+        option(with_resources)
+    return with_resources
