@@ -1,0 +1,273 @@
+"""Gene families from files and folders, in any format, checked as a whole."""
+
+from __future__ import annotations
+
+import gc
+import logging
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain, count, islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from blsspeller.errors import InputError, SettingsError
+from blsspeller.family import MAX_FAMILIES, MAX_LEAVES, Family, Gene
+from blsspeller.formats.clustal import is_clustal_title, parse_clustal
+from blsspeller.formats.fasta import parse_fasta
+from blsspeller.formats.maf import parse_maf
+from blsspeller.formats.records import Draft, uncompressed_name
+from blsspeller.formats.species import LeafFinder, read_gene_map
+from blsspeller.formats.speller import is_tree_line, parse_speller
+from blsspeller.formats.text import Lines, excerpt, open_text
+from blsspeller.tree import Tree
+
+if TYPE_CHECKING:
+    from blsspeller.parallel import Executor
+
+logger = logging.getLogger(__name__)
+
+_FAMILY_SUFFIXES = frozenset(
+    [".fa", ".fas", ".fasta", ".fna", ".fsa", ".afa", ".mfa", ".aln", ".clustal", ".clw", ".maf"]
+)
+_FILES_WORTH_WORKERS = 4000
+_BATCHES_PER_JOB = 4
+_NAMES_SHOWN = 5
+
+
+class _NotFamiliesError(InputError):
+    """The file is in none of the formats of families."""
+
+
+@dataclass(frozen=True, slots=True)
+class _File:
+    path: Path
+    may_be_other: bool
+    """Found in a folder, under a name that does not promise families."""
+
+
+@dataclass(frozen=True)
+class _Batch:
+    first: int
+    files: Sequence[_File]
+    leaves: LeafFinder | None
+
+
+def read_families(
+    inputs: Path | str | Iterable[Path | str],
+    *,
+    tree: Tree | None = None,
+    gene_map: Path | str | None = None,
+    aligned: bool = False,
+    executor: Executor | None = None,
+) -> list[Family]:
+    """Read FASTA, BLSSpeller, Clustal and MAF files, or folders of them, in order.
+
+    Every family has a name of its own and at least one gene. Every gene's leaf is in the family's
+    own tree or else in the species `tree`, and is spelled as it is there. `gene_map` is a table of
+    genes and their species. With `aligned`, a family's rows must be of one length. The `executor`
+    is used where there are thousands of files.
+    """
+    paths = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
+    files = _list_files([Path(path) for path in paths])
+    species_of = read_gene_map(gene_map) if gene_map else None
+    leaves = LeafFinder(tree.leaves, species_of) if tree else None
+    with _collector_paused():
+        groups = _grouped(_read_files(files, leaves, executor))
+        if not groups:
+            raise InputError("there are no families", ", ".join(map(str, paths)) or None)
+        _check_species_count(groups)
+        families = [_assemble(group, aligned) for group in groups]
+    if tree and all(family.tree for family in families):
+        logger.warning("The species tree is not used, since every family brings its own.")
+    return families
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Millions of new objects, none in a cycle, would be searched for cycles again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _list_files(paths: Sequence[Path]) -> list[_File]:
+    files: dict[tuple[int, int] | Path, _File] = {}
+    for path in paths:
+        found = [_File(path, False)]
+        if path.is_dir():
+            found = [
+                _File(entry, uncompressed_name(entry).suffix.lower() not in _FAMILY_SUFFIXES)
+                for entry in sorted(path.iterdir(), key=lambda entry: entry.name)
+                if not entry.name.startswith(".") and not entry.name.endswith("~")
+            ]
+        for file in found:
+            status = file.path.stat()
+            identity = (status.st_dev, status.st_ino) if status.st_ino else file.path
+            if files.setdefault(identity, file) is not file:
+                raise InputError("the file is given twice, so would count twice", file.path)
+    return list(files.values())
+
+
+def _read_files(
+    files: Sequence[_File], leaves: LeafFinder | None, executor: Executor | None
+) -> Iterator[Draft]:
+    results: Iterable[Draft | Path]
+    if executor and executor.jobs > 1 and len(files) >= _FILES_WORTH_WORKERS:
+        size = -(-len(files) // (executor.jobs * _BATCHES_PER_JOB))
+        batches = [_Batch(i, files[i : i + size], leaves) for i in range(0, len(files), size)]
+        done = {b.first: read for b, read in executor.map(_read_batch, batches, label="Reading")}
+        results = chain.from_iterable(done[first] for first in sorted(done))
+    else:
+        results = chain.from_iterable(_read_file(file, leaves) for file in files)
+    others = []
+    for result in results:
+        if isinstance(result, Draft):
+            yield result
+        else:
+            others.append(result.name)
+    if others:
+        shown = ", ".join(others[:_NAMES_SHOWN]) + (", ..." if len(others) > _NAMES_SHOWN else "")
+        logger.warning(f"Passed over what is no file of families ({len(others):,}): {shown}")
+
+
+def _read_batch(batch: _Batch) -> list[Draft | Path]:
+    with _collector_paused():
+        return [result for file in batch.files for result in _read_file(file, batch.leaves)]
+
+
+def _read_file(file: _File, leaves: LeafFinder | None) -> Iterator[Draft | Path]:
+    """The file's families, or its path where it holds something else."""
+    if file.may_be_other and file.path.is_dir():
+        yield file.path
+        return
+    try:
+        with open_text(file.path) as text:
+            yield from _parse(enumerate(text, 1), file.path, leaves)
+    except _NotFamiliesError:
+        if not file.may_be_other:
+            raise
+        yield file.path
+
+
+def _parse(lines: Lines, path: Path, leaves: LeafFinder | None) -> Iterator[Draft]:
+    """Tell the format from the first two lines that are neither blank nor comments."""
+    head = list(islice((item for item in lines if item[1].lstrip()[:1] not in ";#"), 1))
+    if not head:
+        raise _NotFamiliesError("the file is empty", path)
+    number, first = head[0][0], head[0][1].strip()
+    if first[0] != ">":
+        for item in lines:
+            head.append(item)
+            if item[1].strip():
+                break
+    lines = chain(head, lines)
+    if first[0] == ">":
+        parser = parse_fasta
+    elif len(head) > 1 and is_tree_line(head[-1][1].strip()) and first[0] != "(":
+        return parse_speller(lines, path)
+    elif is_clustal_title(first):
+        parser = parse_clustal
+    elif first.lower().split()[0] in ("a", "track", "browser") and _has_maf_row(head):
+        parser = parse_maf
+    else:
+        raise _NotFamiliesError(
+            f"this is not FASTA, Clustal, MAF or BLSSpeller's format; it starts {excerpt(first)}",
+            path,
+            number,
+        )
+    if leaves is None:
+        raise SettingsError(f"{path} holds no trees, so a species tree is needed (--tree)")
+    return parser(lines, path, leaves)
+
+
+def _has_maf_row(head: list[tuple[int, str]]) -> bool:
+    return head[-1][1].lower().split()[:1] in (["s"], ["a"], ["##maf"])
+
+
+def _grouped(drafts: Iterable[Draft]) -> list[list[Draft]]:
+    """Each family's drafts. The first of them has the family's name, which no other has."""
+    groups: list[list[Draft]] = []
+    tagged: dict[str, list[Draft]] = {}
+    for draft in drafts:
+        if draft.is_tagged and draft.name in tagged:
+            tagged[draft.name].append(draft)
+            continue
+        groups.append([draft])
+        if draft.is_tagged:
+            tagged[draft.name] = groups[-1]
+        if len(groups) > MAX_FAMILIES:
+            raise InputError(
+                f"the input has more than {MAX_FAMILIES:,} families, which is the limit",
+                draft.path,
+                draft.lines[0],
+            )
+    if len(tagged) < len(groups):
+        _rename_namesakes(groups)
+    return groups
+
+
+def _rename_namesakes(groups: list[list[Draft]]) -> None:
+    by_name: dict[str, list[Draft]] = {}
+    for draft, *_ in groups:
+        by_name.setdefault(draft.name, []).append(draft)
+    for name, namesakes in by_name.items():
+        if len(namesakes) == 1:
+            continue
+        seen: dict[tuple[Gene, ...], Draft] = {}
+        for draft in namesakes:
+            if (twin := seen.setdefault(tuple(draft.genes), draft)) is not draft:
+                raise InputError(
+                    f"family {excerpt(name)} would count twice: it is also in {twin.path}, "
+                    f"line {twin.lines[0]}",
+                    draft.path,
+                    draft.lines[0],
+                )
+        free_names = (new for n in count(2) if (new := f"{name}.{n}") not in by_name)
+        for draft in sorted(namesakes, key=lambda draft: not draft.is_tagged)[1:]:
+            draft.name = next(free_names)
+
+
+def _check_species_count(groups: list[list[Draft]]) -> None:
+    species: set[str] = set()
+    for draft in chain.from_iterable(groups):
+        if draft.tree is None:
+            for gene, line in zip(draft.genes, draft.lines, strict=True):
+                species.add(gene.species)
+                if len(species) > MAX_LEAVES:
+                    raise InputError(
+                        f"with {excerpt(gene.species)} the input has more than {MAX_LEAVES} "
+                        "species, which is the limit",
+                        draft.path,
+                        line,
+                    )
+
+
+def _assemble(group: list[Draft], aligned: bool) -> Family:
+    name, tree = group[0].name, group[0].tree
+    width = len(group[0].genes[0].sequence)
+    seen: dict[tuple[str, str], Gene] = {}
+    for draft in group:
+        for gene, line in zip(draft.genes, draft.lines, strict=True):
+            # Species may use the same ids, except where the id is what picks the leaf.
+            key = (gene.id, "" if tree and gene.id in tree.leaves else gene.species)
+            if seen.setdefault(key, gene) is not gene:
+                raise InputError(
+                    f"gene {excerpt(gene.id)} is repeated in family {excerpt(name)}",
+                    draft.path,
+                    line,
+                )
+            if aligned and len(gene.sequence) != width:
+                raise InputError(
+                    f"family {excerpt(name)} is not aligned, as its rows are of unequal length: "
+                    f"{excerpt(gene.id)} has {len(gene.sequence):,} columns, and the first "
+                    f"{width:,}",
+                    draft.path,
+                    line,
+                )
+    return Family(name, tuple(seen.values()), tree)

@@ -1,0 +1,132 @@
+"""Tables as people and spreadsheets save them, read by their header."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from blsspeller.errors import InputError
+from blsspeller.formats.text import excerpt, open_text
+
+_SEPARATORS = "\t,; "
+_HEADER_WITHIN = 200
+"""Lines."""
+
+csv.field_size_limit(2**31 - 1)  # a cell may list the genes of a huge orthogroup
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    line: int
+    cells: tuple[str, ...]
+    """Without outer spaces. Under a header there is one for each column."""
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    header: tuple[str, ...]
+    """As the file spells it, or empty where an optional header is absent."""
+    rows: list[Row]
+
+    def find(self, *names: str) -> int | None:
+        """The column that has the first of these names to occur, in any letter case."""
+        keys = [_key(cell) for cell in self.header]
+        for name in names:
+            if keys.count(_key(name)) > 1:
+                raise InputError(f"two columns are named {name}", self.path)
+            if _key(name) in keys:
+                return keys.index(_key(name))
+        return None
+
+    def column(self, *names: str) -> int:
+        """Like `find`, for a column that must be there."""
+        index = self.find(*names)
+        if index is None:
+            raise InputError(f"there is no column named {' or '.join(names)}", self.path)
+        return index
+
+
+def read_table(
+    path: Path | str, *required: str | Sequence[str], header_optional: bool = False
+) -> Table:
+    """Read a table with tabs, commas, semicolons or spaces between its cells.
+
+    Each of `required` is a column's name, or a list of its other names. The header is the first
+    row that has them all; what stands above it is a title. Empty rows and `#` comments are
+    skipped. For example:
+
+        table = read_table(path, "species", ["genome", "fasta"])
+        genome = table.column("genome", "fasta")
+        genomes = [row.cells[genome] for row in table.rows]
+    """
+    path = Path(path)
+    with open_text(path) as file:
+        lines = list(file)
+    filled = [line for line in lines[:_HEADER_WITHIN] if line.strip(_SEPARATORS + '"\n')]
+    if not filled:
+        raise InputError("the file is empty", path)
+    wanted = [[names] if isinstance(names, str) else names for names in required]
+    if found := _find_header(lines, wanted):
+        start, separator, header = found
+        rows = _rows(lines, start + 1, separator, path)
+        return Table(
+            path, header, [_fitted(row, header, path) for row in rows if row.cells != header]
+        )
+    if not header_optional:
+        columns = ", ".join(" or ".join(names) for names in wanted)
+        raise InputError(
+            f"no row names the columns {columns}; the file starts {excerpt(filled[0].strip())}",
+            path,
+        )
+    separator = next((mark for mark in _SEPARATORS if mark in filled[-1].strip()), " ")
+    return Table(path, (), list(_rows(lines, 0, separator, path)))
+
+
+def _find_header(
+    lines: list[str], wanted: list[Sequence[str]]
+) -> tuple[int, str, tuple[str, ...]] | None:
+    for separators in (_SEPARATORS[:-1], " "):  # a title's words must not pass for a header
+        for index, line in enumerate(lines[:_HEADER_WITHIN]):
+            for separator in sorted(separators, key=line.count, reverse=True):
+                cells = _trimmed(
+                    next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+                )
+                keys = set(map(_key, cells))
+                if cells and all(keys.intersection(map(_key, names)) for names in wanted):
+                    return index, separator, cells
+    return None
+
+
+def _rows(lines: list[str], start: int, separator: str, path: Path) -> Iterator[Row]:
+    uncommented = ("\n" if line[0] == "#" else line.rstrip(" \n") + "\n" for line in lines[start:])
+    reader = csv.reader(uncommented, delimiter=separator, skipinitialspace=True, strict=True)
+    line = start + 1
+    try:
+        for raw in reader:
+            if cells := _trimmed(raw):
+                yield Row(line, cells)
+            line = start + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"a quoted cell is not closed rightly ({error})", path, line) from error
+
+
+def _trimmed(raw: list[str]) -> tuple[str, ...]:
+    cells = [cell.strip() for cell in raw]
+    while cells and not cells[-1]:
+        cells.pop()
+    return tuple(cells)
+
+
+def _fitted(row: Row, header: tuple[str, ...], path: Path) -> Row:
+    missing = len(header) - len(row.cells)
+    if missing < 0:
+        raise InputError(
+            f"the row has {len(row.cells)} cells, but the header has {len(header)}", path, row.line
+        )
+    return Row(row.line, row.cells + ("",) * missing) if missing else row
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\s_-]+", "_", name.lstrip("#").strip().casefold())
