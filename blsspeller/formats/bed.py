@@ -1,0 +1,93 @@
+"""BED files: 0-based, half-open intervals."""
+
+from array import array
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from blsspeller.errors import InputError
+from blsspeller.formats.text import excerpt, open_text
+
+NO_NAME = "."
+MAX_COORDINATE = 2**40
+
+_HEADINGS = ("track", "browser")
+_ROWS_PER_WRITE = 1 << 18
+
+
+@dataclass(frozen=True, kw_only=True)
+class Intervals:
+    """The first four columns of a BED file. Each distinct text is stored once, and numbered."""
+
+    chromosomes: tuple[str, ...]
+    names: tuple[str, ...]
+    chromosome_ids: NDArray[np.int64]
+    starts: NDArray[np.int64]
+    ends: NDArray[np.int64]
+    name_ids: NDArray[np.int64]
+    source: str = "the intervals"
+    """What messages call them."""
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+
+def read_bed(path: Path | str) -> Intervals:
+    """Read BED3 or wider, parted by tabs or spaces. Rows without a name get NO_NAME."""
+    chromosomes: dict[str, int] = {}
+    names: dict[str, int] = {}
+    cells = array("q")
+    with open_text(path) as stream:
+        for number, line in enumerate(stream, 1):
+            fields = line.split("\t", 4)
+            if len(fields) < 3:
+                fields = line.split(maxsplit=4)
+            try:
+                start, end = int(fields[1]), int(fields[2])
+            except (ValueError, IndexError):
+                if _is_no_data(line, is_first=not cells):
+                    continue
+                cause = f"expected a chromosome, a start and an end, found {excerpt(line.strip())}"
+                raise InputError(cause, path, number) from None
+            if line[0] == "#":
+                continue
+            if not 0 <= start <= end < MAX_COORDINATE:
+                raise InputError(f"{start} to {end} is no interval of a genome", path, number)
+            name = (fields[3].strip() if len(fields) > 3 else "") or NO_NAME
+            chromosome_id = chromosomes.setdefault(fields[0].strip(), len(chromosomes))
+            cells.extend((chromosome_id, start, end, names.setdefault(name, len(names))))
+    chromosome_ids, starts, ends, name_ids = np.array(cells, dtype=np.int64).reshape(-1, 4).T
+    return Intervals(
+        chromosomes=tuple(chromosomes),
+        names=tuple(names),
+        chromosome_ids=chromosome_ids,
+        starts=starts,
+        ends=ends,
+        name_ids=name_ids,
+        source=str(path),
+    )
+
+
+def write_bed(stream: IO[bytes], table: Any) -> None:
+    """Write the columns of a PyArrow table as they stand, such as the six of BED6.
+
+    Text columns may be dictionaries. Several tables may be written to one stream.
+    """
+    for batch in table.to_batches(max_chunksize=_ROWS_PER_WRITE):
+        rows = pc.binary_join_element_wise(*(c.cast(pa.string()) for c in batch.columns), "\t")
+        if len(rows):
+            whole = pa.ListArray.from_arrays([0, len(rows)], rows)
+            stream.write(pc.binary_join(whole, "\n")[0].as_buffer())
+            stream.write(b"\n")
+
+
+def _is_no_data(line: str, *, is_first: bool) -> bool:
+    words = line.lower().split()
+    if not words or words[0].startswith("#") or words[0] in _HEADINGS:
+        return True
+    return is_first and len(words) > 2 and "start" in words[1] and not words[2].isdigit()
