@@ -20,6 +20,18 @@ def _parse_memory(ctx: click.Context, param: click.Parameter, text: str | None) 
         raise click.BadParameter(str(error)) from error
 
 
+def parse_percentages(
+    ctx: click.Context, param: click.Parameter, text: str | None
+) -> tuple[float, ...] | None:
+    """The callback of an option such as `--bls 70,90,95`."""
+    if text is None:
+        return None
+    try:
+        return tuple(map(float, text.replace("%", " ").replace(",", " ").split()))
+    except ValueError as error:
+        raise click.BadParameter(f"give percentages such as 70,90,95, not {text!r}") from error
+
+
 _RESOURCE_OPTIONS = (
     click.option(
         "-j",
