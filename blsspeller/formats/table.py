@@ -2,16 +2,19 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from blsspeller.errors import InputError
+from blsspeller.files import open_output
 from blsspeller.formats.text import excerpt, open_text
 
 _SEPARATORS = "\t,; "
 _HEADER_WITHIN = 200
 """Lines."""
+
+_FORMULA = re.compile(r"[=@]|[-+].*[(|!]")
 
 csv.field_size_limit(2**31 - 1)  # a cell may list the genes of a huge orthogroup
 
@@ -82,6 +85,19 @@ def read_table(
         )
     separator = next((mark for mark in _SEPARATORS if mark in filled[-1].strip()), " ")
     return Table(path, (), list(_rows(lines, 0, separator, path)))
+
+
+def write_table(
+    path: Path | str | None, header: Sequence[str], rows: Iterable[Iterable[object]]
+) -> None:
+    """Write TSV, to stdout for None. Text that a spreadsheet would run gets a leading quote."""
+    with open_output(path) as stream:
+        writer = csv.writer(stream, delimiter="\t", lineterminator="\n")
+        writer.writerow(header)
+        writer.writerows(
+            [f"'{cell}" if type(cell) is str and _FORMULA.match(cell) else cell for cell in row]
+            for row in rows
+        )
 
 
 def _find_header(
