@@ -1,0 +1,1 @@
+"""Gene families of promoters, from genomes, annotations and orthogroups."""
