@@ -11,8 +11,12 @@ from pathlib import Path
 from typing import IO, Any, BinaryIO, Literal, TextIO, overload
 
 from blsspeller.errors import SettingsError
+from blsspeller.manifest import Manifest
 
 StrPath = str | os.PathLike[str]
+
+DRAFT_PREFIX = ".partial-"
+"""Starts the name of a file that is still being written, or whose writer was killed."""
 
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 
@@ -38,8 +42,6 @@ def check_output(path: StrPath | None, inputs: Iterable[StrPath | None] = ()) ->
 
 def input_files(inputs: Iterable[StrPath | None]) -> Iterator[Path]:
     """The existing files that a command's inputs stand for."""
-    from blsspeller.manifest import Manifest
-
     for source in (Path(source) for source in inputs if source is not None):
         files = [source]
         if source.is_dir():
@@ -98,7 +100,7 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
     If `durable`, the content reaches the disk first, so that a power cut cannot leave it short.
     """
     target = path.resolve()
-    draft = target.with_name(f".partial-{secrets.token_hex(6)}{path.suffix.lower()}")
+    draft = target.with_name(f"{DRAFT_PREFIX}{secrets.token_hex(6)}{path.suffix.lower()}")
     try:
         yield draft
         if durable:
@@ -140,4 +142,5 @@ def _is_stdout(path: StrPath) -> bool:
 
 def _is_stream(path: Path) -> bool:
     """A pipe or a device, which must be written in place."""
-    return path.exists() and not (path.is_file() or path.is_dir())
+    is_descriptor = str(path).startswith(("/dev/fd/", "/dev/stderr"))
+    return is_descriptor or (path.exists() and not (path.is_file() or path.is_dir()))

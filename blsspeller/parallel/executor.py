@@ -4,21 +4,25 @@ import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import ExitStack
-from itertools import repeat
+from itertools import islice, repeat
 from pathlib import Path
-from typing import Self, TypeVar
+from queue import Empty, SimpleQueue
+from typing import Any, Protocol, Self, TypeVar
 
 from blsspeller.parallel.resources import MEGABYTE, Resources, format_size
+from blsspeller.parallel.worker import unpack_reply
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _log = logging.getLogger(__name__)
 
+POLL_SECONDS = 0.2
+
 INTERPRETER_MEMORY = 80 * MEGABYTE
 """A worker that has imported NumPy and PyArrow, before its first task."""
 LEAST_TASK_MEMORY = 32 * MEGABYTE
-_USEFUL_TASK_MEMORY = 96 * MEGABYTE
+USEFUL_TASK_MEMORY = 96 * MEGABYTE
 """Below this, fewer workers with more memory each are the better use of a budget."""
 
 
@@ -99,6 +103,42 @@ class SerialExecutor(Executor):
             yield task, weight, function(task)
 
 
+class Future(Protocol):
+    """What the futures of Dask and of `concurrent.futures` have in common."""
+
+    def add_done_callback(self, callback: Callable[[Any], object], /) -> None: ...
+    def cancel(self) -> object: ...
+
+
+def run_ahead(
+    executor: Executor,
+    tasks: Iterator[tuple[Task, float]],
+    submit: Callable[[Task], Future],
+    fetch: Callable[[Any], bytes],
+    while_waiting: Callable[[], None] = lambda: None,
+) -> Iterator[tuple[Task, float, Any]]:
+    """Keep one task waiting behind each running one, so that no worker idles and none pile up."""
+    running: dict[Future, tuple[Task, float]] = {}
+    finished: SimpleQueue[Future] = SimpleQueue()
+    try:
+        while True:
+            for task, weight in islice(tasks, max(2 * executor.jobs - len(running), 0)):
+                future = submit(task)
+                running[future] = task, weight
+                future.add_done_callback(finished.put)
+            if not running:
+                return
+            try:
+                future = finished.get(timeout=POLL_SECONDS)
+            except Empty:
+                while_waiting()
+            else:
+                yield *running.pop(future), unpack_reply(fetch(future))
+    finally:
+        for future in running:
+            future.cancel()
+
+
 def resident_memory() -> int:
     import psutil
 
@@ -108,7 +148,7 @@ def resident_memory() -> int:
 def affordable_jobs(resources: Resources) -> int:
     """The jobs asked for, or as many as the memory can hold."""
     spare = resources.memory - 2 * INTERPRETER_MEMORY  # this process, with its input
-    jobs = max(1, spare // (INTERPRETER_MEMORY + _USEFUL_TASK_MEMORY))
+    jobs = max(1, spare // (INTERPRETER_MEMORY + USEFUL_TASK_MEMORY))
     if jobs >= resources.jobs:
         return resources.jobs
     _log.info(

@@ -7,20 +7,19 @@ killed parent, and under `spawn` they run the user's script again.
 
 import logging
 import os
-import pickle
 import signal
 import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from itertools import islice
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
 from multiprocessing import Pipe
-from typing import Any
 
 from blsspeller.errors import BlsspellerError
-from blsspeller.parallel.executor import Executor, Result, Task
+from blsspeller.parallel.executor import Executor, Result, Task, run_ahead
 from blsspeller.parallel.resources import Resources
+from blsspeller.parallel.worker import pack_request
 
 _log = logging.getLogger(__name__)
 
@@ -68,28 +67,14 @@ class PoolExecutor(Executor):
     def _run(
         self, function: Callable[[Task], Result], tasks: Iterator[tuple[Task, float]]
     ) -> Iterator[tuple[Task, float, Result]]:
-        running: dict[Future[Result], tuple[Task, float]] = {}
-        try:
-            while True:
-                for task, weight in islice(tasks, 2 * self.jobs - len(running)):
-                    running[self._threads.submit(self._call, function, task)] = task, weight
-                if not running:
-                    return
-                finished = wait(running, return_when=FIRST_COMPLETED).done
-                while finished:
-                    future = finished.pop()
-                    yield *running.pop(future), future.result()
-        finally:
-            for future in running:
-                future.cancel()
+        def submit(task: Task) -> Future[bytes]:
+            return self._threads.submit(self._ask, pack_request(function, task))
 
-    def _call(self, function: Callable[[Any], Result], task: object) -> Result:
-        request = pickle.dumps((function, task), pickle.HIGHEST_PROTOCOL)
-        result: Result
-        result, error = pickle.loads(self._ask(request))
-        if error is not None:
-            raise error
-        return result
+        first = list(islice(tasks, 2))
+        if len(first) == 1 and not self._workers:  # sooner done than a worker is started
+            yield *first[0], function(first[0][0])
+        else:
+            yield from run_ahead(self, chain(first, tasks), submit, Future.result)
 
     def _ask(self, request: bytes) -> bytes:
         for attempt in range(1, _ATTEMPTS + 1):

@@ -1,25 +1,39 @@
-"""The program that a worker of the local pool runs."""
+"""What a worker does with a task, and the main loop of a worker of the local pool."""
 
 import os
 import pickle
 import sys
 import threading
 import traceback
+from collections.abc import Callable
 from multiprocessing.connection import Connection
+from typing import Any
 
 
 def serve(descriptor: int) -> None:
-    """Answer each (function, task) with (result, exception), until the parent goes."""
+    """Answer requests until the parent goes."""
     threading.Thread(target=_end_with_parent, daemon=True).start()
     parent = Connection(descriptor)
     try:
         while True:
-            parent.send_bytes(_answer(parent.recv_bytes()))
+            parent.send_bytes(answer(parent.recv_bytes()))
     except (EOFError, OSError):
         os._exit(0)
 
 
-def _answer(request: bytes) -> bytes:
+def pack_request(function: Callable[[Any], object], task: object) -> bytes:
+    return pickle.dumps((function, task), pickle.HIGHEST_PROTOCOL)
+
+
+def unpack_reply(reply: bytes) -> Any:
+    """The task's result. If it raised an exception, so does this."""
+    result, error = pickle.loads(reply)
+    if error is not None:
+        raise error
+    return result
+
+
+def answer(request: bytes) -> bytes:
     try:
         function, task = pickle.loads(request)
         del request
