@@ -88,8 +88,7 @@ class Workspace:
                     f"{output} holds files that blsspeller did not write; name a new folder"
                 )
             return
-        if (folder / _LOCK).exists():
-            _lock(folder).close()
+        _refuse_busy(folder)
         if not (folder / _JOURNAL).exists():
             _refuse_finished(folder, resources)
         if result := Manifest.of(folder):
@@ -106,6 +105,7 @@ class Workspace:
             (self.path / PRIVATE_FOLDER).mkdir(parents=True, exist_ok=True)
             cleanup.callback(_remove_if_empty, self.path / PRIVATE_FOLDER)
             cleanup.enter_context(_lock(self._name))
+            cleanup.callback(self._remove_spent_lock)
             self._take_up()
             self._cleanup = cleanup.pop_all()
         return self
@@ -141,13 +141,18 @@ class Workspace:
                 raise BlsspellerError(
                     f"{self._name / name} is in the way, and blsspeller did not write it"
                 )
-        _refuse_busy_caches(self._name)
+        _refuse_busy(*_caches(self._name))
         for path in (*staged, *{path.parent for path in staged}):
             sync(path)
         self.staging.rename(self.path / _WHOLE)
         _write(self.path / _JOURNAL, new.to_json())
         _publish(self.path)
         _discard_work(self.path)
+
+    def _remove_spent_lock(self) -> None:
+        """Or copies of the result that are made with hard links would share one lock."""
+        if not (self.path / _WORK).exists():
+            (self.path / _LOCK).unlink(missing_ok=True)
 
     def _take_up(self) -> None:
         """Continue from what an earlier attempt left, or start afresh."""
@@ -156,7 +161,7 @@ class Workspace:
         changes = _changes(state.fingerprint, self._fingerprint) if state else []
         if changes or not was_cut_off:  # one who saw no result must be able to repeat the command
             _refuse_finished(self._name, self._resources)
-        _refuse_busy_caches(self._name)
+        _refuse_busy(*_caches(self._name))
         kept = len(Shards(self.path / state.shards).names()) if state else 0
         if kept and changes and not self._resources.force:
             raise BlsspellerError(
@@ -256,7 +261,6 @@ def _lock(folder: Path) -> ExitStack:
         held.enter_context(FileLock(path, timeout=0))
     except Timeout:
         raise BlsspellerError(f"another blsspeller process is working in {folder}") from None
-    held.callback(path.unlink, missing_ok=True)  # or copies made with hard links would share it
     return held
 
 
@@ -266,9 +270,10 @@ def _refuse_finished(folder: Path, resources: Resources) -> None:
         raise BlsspellerError(f"{folder} holds a finished result; add --force to replace it")
 
 
-def _refuse_busy_caches(folder: Path) -> None:
-    for cache in _caches(folder):
-        _lock(cache).close()
+def _refuse_busy(*folders: Path) -> None:
+    for folder in folders:
+        if (folder / _LOCK).exists():
+            _lock(folder).close()
 
 
 def _caches(folder: Path) -> list[Path]:

@@ -32,7 +32,7 @@ class _Commands(click.Group):
                 return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly
-        except (BlsspellerError, OSError) as error:
+        except (BlsspellerError, OSError, MemoryError) as error:
             click.echo(f"Error: {_describe(error)}", err=True)
             ctx.exit(2 if isinstance(error, SettingsError) else 1)
         except KeyboardInterrupt:
@@ -43,6 +43,8 @@ class _Commands(click.Group):
 def _describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename and error.strerror:
         return f"{error.filename}: {error.strerror}"
+    if isinstance(error, MemoryError):
+        return "the machine ran out of memory; lower --memory or --jobs"
     return str(error)
 
 

@@ -118,7 +118,8 @@ def _read_files(
     files: Sequence[_File], leaves: LeafFinder | None, executor: Executor | None
 ) -> Iterator[Draft]:
     results: Iterable[Draft | Path]
-    if executor and executor.jobs > 1 and len(files) >= _FILES_WORTH_WORKERS:
+    # A cluster's workers share the output folder, but may not see the input.
+    if executor and executor.is_local and executor.jobs > 1 and len(files) >= _FILES_WORTH_WORKERS:
         size = -(-len(files) // (executor.jobs * _BATCHES_PER_JOB))
         batches = [_Batch(i, files[i : i + size], leaves) for i in range(0, len(files), size)]
         done = {b.first: read for b, read in executor.map(_read_batch, batches, label="Reading")}

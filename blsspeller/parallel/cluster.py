@@ -44,6 +44,8 @@ _SAFE_SHARE = 0.7
 class DaskExecutor(Executor):
     """Leaves placement and retries to the scheduler. Workers may come and go at any time."""
 
+    is_local = False
+
     def __init__(self, resources: Resources) -> None:
         super().__init__(resources, jobs=1)
         self._shared: tuple[Path, ...] = ()

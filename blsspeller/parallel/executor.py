@@ -35,6 +35,8 @@ class Executor(ABC):
 
     jobs: int
     """How many tasks run at once."""
+    is_local = True
+    """Whether tasks see the files and the working directory of this process."""
 
     def __init__(self, resources: Resources, jobs: int) -> None:
         self.resources = resources

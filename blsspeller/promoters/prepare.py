@@ -47,7 +47,8 @@ def prepare(
     to write, of each id that gave no promoter. The report is also logged.
     """
     settings, resources = settings or PromoterSettings(), resources or Resources()
-    sources = read_sources(Path(genomes))
+    # A cluster's workers have working directories of their own.
+    sources = read_sources(Path(genomes).absolute() if resources.scheduler else Path(genomes))
     if settings.min_species > len(sources):
         raise SettingsError(
             f"--min-species is {settings.min_species}, but {genomes} lists only {len(sources)}"
