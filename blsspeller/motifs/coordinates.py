@@ -1,0 +1,98 @@
+"""From positions in a corpus to the genome of one species."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blsspeller.corpus import searched_rows
+from blsspeller.discovery.run import Run
+from blsspeller.errors import InputError
+from blsspeller.family import GAP, Location
+
+
+@dataclass(frozen=True)
+class Spans:
+    """Intervals as in BED, each on one of `SpeciesMap.chromosomes`."""
+
+    chromosome_ids: NDArray[np.int64]
+    starts: NDArray[np.int64]
+    ends: NDArray[np.int64]
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    @property
+    def bases(self) -> int:
+        return int((self.ends - self.starts).sum())
+
+    def merged(self) -> "Spans":
+        """Sorted, with intervals that overlap or touch joined."""
+        if not len(self):
+            return self
+        shift = self.chromosome_ids * (int(self.ends.max()) + 1)  # lays chromosomes end to end
+        order = np.argsort(shift + self.starts)
+        reach = np.maximum.accumulate((shift + self.ends)[order])
+        opens = np.flatnonzero(np.r_[True, (shift + self.starts)[order][1:] > reach[:-1]])
+        firsts = order[opens]
+        ends = reach[np.r_[opens[1:], len(order)] - 1] - shift[firsts]
+        return Spans(self.chromosome_ids[firsts], self.starts[firsts], ends)
+
+
+class SpeciesMap:
+    """Where the genes of one species lie. A gene without a location is its own chromosome."""
+
+    def __init__(self, run: Run, species: str) -> None:
+        self.species = resolve_species(run.totals.species, species)
+        corpus = run.corpus
+        locations: dict[int, Location] = {}
+        gaps = [np.empty(0, dtype=np.int64)]
+        for family, first in zip(run.families, corpus.family_genes.tolist(), strict=False):
+            rows = searched_rows(family, run.settings)
+            for number, (gene, row) in enumerate(zip(family.genes, rows, strict=True), first):
+                if gene.species == self.species:
+                    at = np.flatnonzero(np.frombuffer(row, dtype=np.uint8) == ord(GAP))
+                    gaps.append(at + corpus.gene_starts[number])
+                    locations[number] = gene.location or Location(
+                        gene.id, 0, len(row) - len(at), "+"
+                    )
+        self.chromosomes = tuple(sorted({at.chromosome for at in locations.values()}))
+        ids = {name: number for number, name in enumerate(self.chromosomes)}
+        table = np.full((len(corpus.gene_leaves), 4), -1, dtype=np.int64)
+        for number, at in locations.items():
+            table[number] = ids[at.chromosome], at.start, at.end, 1 if at.strand == "+" else -1
+        self._chromosome_ids, self._starts, self._ends, self.gene_strands = table.T
+        self._gene_starts = corpus.gene_starts
+        self._gaps = np.concatenate(gaps)
+        self.has_gene: NDArray[np.bool_] = self._chromosome_ids >= 0
+        """For each gene of the corpus, whether it is of this species."""
+
+    @property
+    def promoters(self) -> Spans:
+        """The searched sequences, a row a gene. They may overlap."""
+        own = self.has_gene
+        return Spans(self._chromosome_ids[own], self._starts[own], self._ends[own])
+
+    def place(
+        self, genes: NDArray[np.int64], offsets: NDArray[np.int64], widths: NDArray[np.int64] | int
+    ) -> Spans:
+        """Place stretches without gaps, given by their offsets in the genes' searched rows."""
+        firsts = self._gene_starts[genes]
+        skipped = self._gaps.searchsorted(firsts + offsets) - self._gaps.searchsorted(firsts)
+        starts = np.where(
+            self.gene_strands[genes] > 0,
+            self._starts[genes] + (offsets - skipped),
+            self._ends[genes] - (offsets - skipped) - widths,
+        )
+        return Spans(self._chromosome_ids[genes], starts, starts + widths)
+
+
+def resolve_species(known: Sequence[str], name: str) -> str:
+    """The run's spelling of a species that may be typed in another letter case."""
+    alike = [species for species in known if species.casefold() == name.strip().casefold()]
+    if name in known:
+        return name
+    if len(alike) == 1:
+        return alike[0]
+    raise InputError(f"the run has no species {name!r}; it has {', '.join(sorted(known))}")
