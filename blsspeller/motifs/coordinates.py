@@ -52,10 +52,10 @@ class SpeciesMap:
             rows = searched_rows(family, run.settings)
             for number, (gene, row) in enumerate(zip(family.genes, rows, strict=True), first):
                 if gene.species == self.species:
-                    at = np.flatnonzero(np.frombuffer(row, dtype=np.uint8) == ord(GAP))
-                    gaps.append(at + corpus.gene_starts[number])
+                    is_gap = np.frombuffer(row, dtype=np.uint8) == ord(GAP)
+                    gaps.append(np.flatnonzero(is_gap) + corpus.gene_starts[number])
                     locations[number] = gene.location or Location(
-                        gene.id, 0, len(row) - len(at), "+"
+                        gene.id, 0, len(row) - int(is_gap.sum()), "+"
                     )
         self.chromosomes = tuple(sorted({at.chromosome for at in locations.values()}))
         ids = {name: number for number, name in enumerate(self.chromosomes)}
@@ -84,7 +84,7 @@ class SpeciesMap:
             self.gene_strands[genes] > 0,
             self._starts[genes] + (offsets - skipped),
             self._ends[genes] - (offsets - skipped) - widths,
-        )
+        ).astype(np.int64)
         return Spans(self._chromosome_ids[genes], starts, starts + widths)
 
 
