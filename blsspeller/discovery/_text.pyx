@@ -55,18 +55,20 @@ def spell(const uint64_t[::1] words):
     return starts_array, letters_array[:end]
 
 
-def pack(const int32_t[::1] starts, const uint8_t[::1] letters):
-    """The inverse of `spell`."""
-    words_array = np.empty(starts.shape[0] - 1, dtype=np.uint64)
+def pack(const int32_t[::1] starts, const uint8_t[::1] letters, const int64_t[::1] rows):
+    """The inverse of `spell`, for the given rows."""
+    words_array = np.empty(rows.shape[0], dtype=np.uint64)
     cdef uint64_t[::1] words = words_array
-    cdef Py_ssize_t row, place
+    cdef Py_ssize_t i, start, length, place
     cdef uint64_t word
     with nogil:
-        for row in range(words.shape[0]):
+        for i in range(rows.shape[0]):
+            start = starts[rows[i]]
+            length = starts[rows[i] + 1] - start
             word = 0
-            for place in range(min(starts[row + 1] - starts[row], MAX_LETTERS)):
-                word |= <uint64_t>LETTER_CODE[letters[starts[row] + place]] << (60 - 4 * place)
-            words[row] = word
+            for place in range(start, start + length):
+                word = word << 4 | LETTER_CODE[letters[place]]
+            words[i] = word << (4 * (MAX_LETTERS - length) & 63)
     return words_array
 
 

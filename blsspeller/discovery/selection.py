@@ -86,6 +86,8 @@ def top_motifs(run: Run, count: int, selection: Selection = EVERY_MOTIF) -> Moti
     held: list[MotifBatch] = []
     rows, to_beat = 0, None
     for batch in stored_batches(run):
+        if to_beat is not None and 2 * batch.most_families <= to_beat:
+            continue
         passes = _passing(batch, run.settings, selection, to_beat)
         if passes.any():
             held.append(batch.take(np.flatnonzero(passes)))

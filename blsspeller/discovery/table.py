@@ -21,6 +21,7 @@ from blsspeller.discovery import _text
 from blsspeller.discovery.run import TABLE_FOLDER, Run
 from blsspeller.discovery.settings import Settings, threshold_label
 from blsspeller.errors import InputError
+from blsspeller.family import MAX_FAMILIES
 
 ROW_GROUP_ROWS = 1 << 17
 
@@ -72,7 +73,8 @@ class MotifBatch:
 
     def take(self, rows: ArrayLike) -> "MotifBatch":
         """The rows with these numbers, in the given order."""
-        return _take(self, np.asarray(rows, dtype=np.int64))
+        index = np.asarray(rows, dtype=np.int64)
+        return _take(self, index, self.words[index])
 
 
 class TableWriter:
@@ -138,10 +140,14 @@ class StoredBatch:
 
     @cached_property
     def words(self) -> NDArray[np.uint64]:
-        _, starts, letters = self._read(["motif"])[0].buffers()
-        return _text.pack(
-            np.frombuffer(starts, np.int32, len(self) + 1), np.frombuffer(letters, np.uint8)
-        )
+        return self._words_at(np.arange(len(self)))
+
+    @property
+    def most_families(self) -> int:
+        """The largest F at any threshold, which is known without decoding."""
+        group = self._file.metadata.row_group(self._index)
+        statistics = (group.column(i).statistics for i in range(1, group.num_columns, 2))
+        return max(column.max if column else MAX_FAMILIES for column in statistics)
 
     @cached_property
     def families(self) -> NDArray[np.uint32]:
@@ -159,7 +165,13 @@ class StoredBatch:
         """The rows with these numbers, which rise."""
         if len(rows) == len(self):
             return MotifBatch(self.words, self.families, self.group_rows, self.doubled_backgrounds)
-        return _take(self, rows)
+        return _take(
+            self, rows, self.words[rows] if "words" in vars(self) else self._words_at(rows)
+        )
+
+    def _words_at(self, rows: NDArray[np.int64]) -> NDArray[np.uint64]:
+        _, starts, letters = self._read(["motif"])[0].buffers()
+        return _text.pack(np.frombuffer(starts, np.int32), np.frombuffer(letters, np.uint8), rows)
 
     @cached_property
     def _groups(self) -> tuple[NDArray[np.int64], NDArray[np.uint32]]:
@@ -219,11 +231,13 @@ def _row_groups(run: Run) -> Iterator[StoredBatch]:
             yield from filter(len, batches)
 
 
-def _take(batch: MotifBatch | StoredBatch, rows: NDArray[np.int64]) -> MotifBatch:
+def _take(
+    batch: MotifBatch | StoredBatch, rows: NDArray[np.int64], words: NDArray[np.uint64]
+) -> MotifBatch:
     groups = np.searchsorted(np.cumsum(batch.group_rows), rows, side="right")
     firsts = np.flatnonzero(np.diff(groups, prepend=-1))
     return MotifBatch(
-        batch.words[rows],
+        words,
         batch.families.take(rows, axis=1),
         np.diff(firsts, append=len(rows)),
         batch.doubled_backgrounds.take(groups[firsts], axis=1),
