@@ -10,7 +10,14 @@ from functools import lru_cache
 from pathlib import Path
 
 from blsspeller.errors import InputError
-from blsspeller.formats.gff import Row, is_gff3, parse_attributes, parse_rows, split_values
+from blsspeller.formats.gff import (
+    Row,
+    is_gff3,
+    parent_ids,
+    parse_attributes,
+    parse_rows,
+    split_values,
+)
 from blsspeller.formats.text import open_text
 
 Span = tuple[int, int]
@@ -42,7 +49,7 @@ class Transcript:
     strand: str
     """"." where it is unknown, or the parts lie on both strands or in separate places."""
     coding: tuple[Span, ...]
-    """In the order of the chromosome."""
+    """With the stop codon, in the order of the chromosome."""
     ids: tuple[str, ...]
     """Its own identifiers and its protein's."""
     aliases: tuple[str, ...]
@@ -87,7 +94,8 @@ def read_annotation(path: Path) -> Annotation:
             genes.append(_gene_model(gene, transcripts, coding, kind))
         elif kind is not FeatureKind.REPEAT:
             for node in transcripts:
-                if own_kind := _kind_of(node.labels + gene.labels):
+                own_kind = _kind_of(node.labels + gene.labels)
+                if own_kind and not (own_kind is FeatureKind.OTHER_RNA and _is_pseudo(gene)):
                     features += _features(node, own_kind)
     if not genes:
         raise InputError("no genes found; this should be a GFF3 or GTF file with CDS rows", path)
@@ -100,6 +108,7 @@ _ALIAS_KEYS = (
     "proteinid", "transcriptid", "orig_protein_id", "orig_transcript_id", "transcript_name",
 )  # fmt: skip
 _GENE_ALIAS_KEYS = ("gene", "gene_name")
+_ALL_ALIAS_KEYS = _ALIAS_KEYS + _GENE_ALIAS_KEYS
 _BIOTYPE_KEYS = (
     "biotype", "gene_biotype", "gene_type", "transcript_biotype", "transcript_type", "locus_type",
     "ncrna_class",
@@ -121,8 +130,6 @@ _KIND_PATTERNS = {
 }
 _PART_TYPE = re.compile(r"exon|utr$|^(start|stop)_codon$")
 _TRANSCRIPT_TYPE = re.compile(r"rna|transcript$|_segment$|^[vdjc]_gene$|^ribozyme$")
-_GFF3_PARENT = re.compile(r'(?:^|;)[ "]*parent *= *([^;]*)', re.IGNORECASE)
-_GTF_PARENT = re.compile(r'\btranscript_id +"*([^";]*)', re.IGNORECASE)
 
 _Role = Enum("_Role", "GENE TRANSCRIPT CDS PART PROTEIN REPEAT OTHER")
 
@@ -170,7 +177,9 @@ class _Node:
     rows: tuple[Span, ...] = ()
     parts: "array[int]" = field(default_factory=lambda: array("q"))
     """Starts and ends, in turn, of exons and the like."""
-    coding: tuple[Span, ...] = ()
+    coding: list[Span] = field(default_factory=list)
+    stop_codon: tuple[Span, ...] = ()
+    """GTF leaves it out of the CDS."""
     ids: tuple[str, ...] = ()
     aliases: tuple[str, ...] = ()
 
@@ -179,22 +188,22 @@ class _Node:
             self.strand = "." if self.strand else strand
 
     def add_names(self, values: dict[str, str], ids: Iterable[str], aliases: Iterable[str]) -> None:
-        self.ids += _new_values(values, ids, self.ids)
-        self.aliases += _new_values(values, aliases, self.aliases)
+        self.ids = _with_values(self.ids, values, ids)
+        self.aliases = _with_values(self.aliases, values, aliases)
 
     def spans(self) -> tuple[Span, ...]:
         """Its own rows, or else all that its parts reach."""
         if len(self.rows) > 1:
             return self.rows
-        ends = [*self.parts, *(end for span in self.rows + self.coding for end in span)]
+        ends = [*self.parts, *(end for span in (*self.rows, *self.coding) for end in span)]
         return ((min(ends), max(ends)),) if ends else ()
 
 
-def _new_values(
-    values: dict[str, str], keys: Iterable[str], known: tuple[str, ...]
+def _with_values(
+    known: tuple[str, ...], values: dict[str, str], keys: Iterable[str]
 ) -> tuple[str, ...]:
-    found = (name for key in keys if key in values for name in split_values(values[key]))
-    return tuple(name for name in dict.fromkeys(found) if name not in known)
+    found = [name for key in keys if key in values for name in split_values(values[key])]
+    return tuple(dict.fromkeys((*known, *found))) if found else known
 
 
 def _first(values: dict[str, str], *keys: str) -> str:
@@ -238,36 +247,39 @@ class _Rows:
         if (start, end) not in node.rows:
             node.rows += ((start, end),)
         node.add_strand(strand)
-        node.add_names(values, (own_key, *_ID_KEYS), _ALIAS_KEYS + _GENE_ALIAS_KEYS * is_gene)
+        node.add_names(values, (own_key, *_ID_KEYS), _ALL_ALIAS_KEYS if is_gene else _ALIAS_KEYS)
         node.labels = (row_type, *_biotypes(values))
         if not is_gene:
             self._link(node, values)
 
     def _add_part(self, row: Row, is_cds: bool) -> None:
-        line, chromosome, _, _, start, end, strand, attributes = row
+        line, chromosome, _, row_type, start, end, strand, attributes = row
         gff3 = is_gff3(attributes)
-        found = (_GFF3_PARENT if gff3 else _GTF_PARENT).search(attributes)
-        parents = split_values(found[1]) if found else []
-        if is_cds and not parents:
+        parents = parent_ids(attributes, gff3)
+        aliases = _ALIAS_KEYS
+        if is_cds and not parents:  # it stands for its gene, as in bacteria
             keys = ("id", "transcript_id", "gene_id", "locus_tag", "protein_id", "name")
-            parents = [_first(parse_attributes(attributes), *keys)]
+            parents = (_first(parse_attributes(attributes), *keys),)
             if not parents[0]:
                 raise InputError("this CDS has no Parent, ID or transcript_id", self.path, line)
+            aliases = _ALL_ALIAS_KEYS
         for parent in parents:
             node = _node(self.transcripts, chromosome, parent)
-            is_first_cds = is_cds and not node.coding
-            if is_first_cds or not (gff3 or node.labels):
+            if (is_cds and not node.coding) or not (gff3 or node.labels):
                 values = parse_attributes(attributes)
-                node.add_names(values, _ID_KEYS, _ALIAS_KEYS + _GENE_ALIAS_KEYS * (not found))
+                node.add_names(values, _ID_KEYS, aliases)
                 node.labels = node.labels or ("transcript", *_biotypes(values))
                 if not gff3:
                     self._link(node, values)
-            node.add_strand(strand)
+            if strand != node.strand:
+                node.add_strand(strand)
             if is_cds:
                 self.has_cds = True
-                node.coding += ((start, end),)
+                node.coding.append((start, end))
             else:
                 node.parts.extend((start, end))
+                if row_type == "stop_codon":
+                    node.stop_codon += ((start, end),)
 
     def _link(self, transcript: _Node, values: dict[str, str]) -> None:
         transcript.parent = transcript.parent or _first(values, "parent", "gene_id", "geneid")
@@ -343,7 +355,17 @@ def _transcript(node: _Node, gene: _Node) -> Transcript:
         start=min(start for start, _ in spans),
         end=max(end for _, end in spans),
         strand=(node.strand or gene.strand or ".") if len(spans) == 1 else ".",
-        coding=tuple(sorted(set(node.coding))),
+        coding=_joined([*node.coding, *node.stop_codon]),
         ids=node.ids,
         aliases=node.aliases,
     )
+
+
+def _joined(spans: list[Span]) -> tuple[Span, ...]:
+    joined: list[Span] = []
+    for start, end in sorted(spans):
+        if joined and start <= joined[-1][1]:
+            joined[-1] = joined[-1][0], max(joined[-1][1], end)
+        else:
+            joined.append((start, end))
+    return tuple(joined)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -16,8 +17,10 @@ A plain tuple, since a file may have millions. Source and type are in lower case
 """
 
 _GFF3_PAIR = re.compile(r'(?:^|;)[ "]*(\w+) *= *([^;]*)')
-_GTF_PAIR = re.compile(r'(\w+) +(?:"+([^"]*)"+|([^; ]*))')
+_GTF_PAIR = re.compile(r'\b(\w++) +(?:"+([^"]*)"+|([^; ]*))')
 _STARTS_AS_GFF3 = re.compile(r'[ ";]*[^ =;"]+ *=')
+_GFF3_PARENT = re.compile(r'(?:^|;)[ "]*(?i:parent) *= *([^;]*)')
+_GTF_PARENT = re.compile(r'(?i:transcript_id)(?<!\w{14}) +"*([^";]*)')
 _STRANDS = frozenset("+-.?")
 
 
@@ -42,7 +45,8 @@ def parse_rows(lines: Iterable[tuple[int, str]], path: Path) -> Iterator[Row]:
         strand = cells[6].strip()
         if strand not in _STRANDS:
             raise InputError(f"the strand is {strand[:20]!r}, not +, - or .", path, number)
-        chromosome, attributes = cells[0].strip(), " ".join(cells[8:])
+        chromosome = cells[0].strip()
+        attributes = cells[8] if len(cells) == 9 else " ".join(cells[8:])
         if "%" in chromosome:
             chromosome = unquote(chromosome)
         source, kind = cells[1].lower(), cells[2].strip().lower()
@@ -86,5 +90,12 @@ def parse_attributes(attributes: str) -> dict[str, str]:
     return values
 
 
-def split_values(value: str) -> list[str]:
-    return [text for piece in value.split(",") if (text := unquote(piece.strip(' "')))]
+def parent_ids(attributes: str, gff3: bool) -> tuple[str, ...]:
+    """The transcripts that an exon or CDS belongs to, without the cost of all its attributes."""
+    found = (_GFF3_PARENT if gff3 else _GTF_PARENT).search(attributes)
+    return split_values(found[1]) if found else ()
+
+
+@lru_cache(maxsize=256)  # neighbouring rows repeat their values
+def split_values(value: str) -> tuple[str, ...]:
+    return tuple([text for piece in value.split(",") if (text := unquote(piece.strip(' "')))])

@@ -9,7 +9,7 @@ from functools import cached_property
 from blsspeller.formats.annotation import GeneModel, Transcript
 
 _TYPE_PREFIX = re.compile(r"(gene|rna|mrna|transcript|cds|protein)[:-]", re.IGNORECASE)
-_FOLDED_TYPE_PREFIX = re.compile(r"^(gene|rna|mrna|transcript|cds|protein)[_-]")
+_FOLDED_TYPE_PREFIX = re.compile(r"^(gene|rna|mrna|transcript|cds|protein|pac)[_-]")
 _SUFFIX = re.compile(r"(\.v\d+(\.\d+)*|\.\d+|[._-](p\d*|pep|protein))$", re.IGNORECASE)
 _REWRITTEN_BY_ORTHOFINDER = re.compile(r"[:,()]")
 

@@ -93,7 +93,7 @@ class WindowFinder:
             return transcript.start if transcript.strand == "+" else transcript.end
         if transcript.strand == "+":
             return transcript.coding[0][0]
-        return max(end for _, end in transcript.coding)
+        return transcript.coding[-1][1]
 
 
 class _GeneSpans:
