@@ -1,13 +1,14 @@
 """Tasks on the workers of a Dask cluster, which share a file system with this process."""
 
+import concurrent.futures
 import logging
 import os
 import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager, suppress
+from concurrent.futures import CancelledError, Future
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,6 @@ from blsspeller.parallel.executor import (
     POLL_SECONDS,
     USEFUL_TASK_MEMORY,
     Executor,
-    Future,
     Result,
     Task,
     run_ahead,
@@ -90,24 +90,17 @@ class DaskExecutor(Executor):
     def _run(
         self, function: Callable[[Task], Result], tasks: Iterator[tuple[Task, float]]
     ) -> Iterator[tuple[Task, float, Result]]:
-        def submit(task: Task) -> Future:
+        # Its futures fetch their results side by side; Dask's own would do so one by one.
+        remote: concurrent.futures.Executor = self._client.get_executor(pure=False)
+
+        def submit(task: Task) -> Future[bytes]:
             self._survey()
             # As bytes, since Dask would search a task's tuples and lists for keys of its own.
             request = pack_request(function, task)
-            future: Future = self._client.submit(
-                _answer_checked, request, __version__, self._shared, pure=False
-            )
-            return future
+            return remote.submit(_answer_checked, request, __version__, self._shared)
 
         with self._explained():
-            yield from run_ahead(self, tasks, submit, self._fetch, while_waiting=self._survey)
-
-    def _fetch(self, future: Any) -> bytes:
-        while True:  # a reply that dies with its worker is computed again, if any worker is left
-            with suppress(TimeoutError):
-                reply: bytes = future.result(timeout=10 * POLL_SECONDS)
-                return reply
-            self._survey()
+            yield from run_ahead(self, tasks, submit, while_waiting=self._survey)
 
     def _survey(self) -> None:
         """Note which workers there are. If there are none, wait a little for one."""

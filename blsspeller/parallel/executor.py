@@ -3,11 +3,12 @@
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from concurrent.futures import Future
 from contextlib import ExitStack
 from itertools import islice, repeat
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from blsspeller.parallel.resources import MEGABYTE, Resources, format_size
 from blsspeller.parallel.worker import unpack_reply
@@ -105,23 +106,15 @@ class SerialExecutor(Executor):
             yield task, weight, function(task)
 
 
-class Future(Protocol):
-    """What the futures of Dask and of `concurrent.futures` have in common."""
-
-    def add_done_callback(self, callback: Callable[[Any], object], /) -> None: ...
-    def cancel(self) -> object: ...
-
-
 def run_ahead(
     executor: Executor,
     tasks: Iterator[tuple[Task, float]],
-    submit: Callable[[Task], Future],
-    fetch: Callable[[Any], bytes],
+    submit: Callable[[Task], Future[bytes]],
     while_waiting: Callable[[], None] = lambda: None,
 ) -> Iterator[tuple[Task, float, Any]]:
     """Keep one task waiting behind each running one, so that no worker idles and none pile up."""
-    running: dict[Future, tuple[Task, float]] = {}
-    finished: SimpleQueue[Future] = SimpleQueue()
+    running: dict[Future[bytes], tuple[Task, float]] = {}
+    finished: SimpleQueue[Future[bytes]] = SimpleQueue()
     try:
         while True:
             for task, weight in islice(tasks, max(2 * executor.jobs - len(running), 0)):
@@ -135,7 +128,7 @@ def run_ahead(
             except Empty:
                 while_waiting()
             else:
-                yield *running.pop(future), unpack_reply(fetch(future))
+                yield *running.pop(future), unpack_reply(future.result())
     finally:
         for future in running:
             future.cancel()

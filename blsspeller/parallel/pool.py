@@ -74,7 +74,7 @@ class PoolExecutor(Executor):
         if len(first) == 1 and not self._workers:  # sooner done than a worker is started
             yield *first[0], function(first[0][0])
         else:
-            yield from run_ahead(self, chain(first, tasks), submit, Future.result)
+            yield from run_ahead(self, chain(first, tasks), submit)
 
     def _ask(self, request: bytes) -> bytes:
         for attempt in range(1, _ATTEMPTS + 1):
