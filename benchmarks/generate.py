@@ -33,17 +33,17 @@ BASE_SHARES = (0.28, 0.22, 0.22, 0.28)
 # Rates are substitutions per site and unit of branch length. They and the share of slow blocks
 # give a family on the grass tree about 30 million conserved motifs, as the paper's had.
 BLOCK_LENGTH = 25
-SLOW_BLOCK_SHARE = 0.06
-NEUTRAL_RATE = 2.0
+SLOW_BLOCK_SHARE = 0.02
+NEUTRAL_RATE = 4.0
 SLOW_RATE = 0.25
 PLANTED_RATE = 0.05
-PARALOG_BRANCH = 0.1
+PARALOG_BRANCH = 0.04
 
 # With these, the paper's 17,724 families keep about 38 million motifs at C >= 0.9, as its own did.
 MOTIFS = 100
 MOTIF_LENGTHS = (7, 12)
 MOTIF_FAMILY_SHARES = (0.003, 0.05)
-REPEATS = 8
+REPEATS = 6
 REPEAT_LENGTH = 150
 REPEAT_FAMILY_SHARES = (0.004, 0.04)
 COPY_DIVERGENCE = 0.02
