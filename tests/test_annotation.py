@@ -176,12 +176,18 @@ def test_repeats_in_every_format(read, text):
     assert list(read(text, read_repeats)) == [("chr1", 10, 20), ("chr2", 0, 5)]
 
 
+def test_an_empty_repeats_file_is_refused_unless_repeatmasker_found_none(read):
+    assert not list(read("There were no repetitive sequences detected in a.fa\n", read_repeats))
+    with pytest.raises(InputError, match="empty"):
+        list(read("", read_repeats))
+
+
 ORTHOGROUPS = [
     "Orthogroup\tA\tB\r\nF1\ta1, a2\tb1\r\nF2\t\tb2\r\n",
     "HOG\tOG\tGene Tree Parent Clade\tA\tB\nF1\tOG0\tn0\ta1, a2\tb1\nF2\tOG0\tn1\t\tb2\n",
     'My families\n\nORTHOGROUP,A,B\nF1,"a1, a2",b1\n,,\nF2,,b2\n',
     "# PLAZA instance\n#gf_id\tspecies\tgene_id\nF1\tA\ta1\nF1\tB\tb1\nF2\tB\tb2\nF1\tA\ta2\n",
-    "Gene stable ID;Species;Family\na1;A;F1\na2;A;F1\na2;A;F1\na3;A;\nb1;B;F1\nb2;B;F2\n",
+    "Gene stable ID;Species;Family\na1;A;F1\na2;a;F1\na2;A;F1\na3;A;\nb1;B;F1\nb2;B;F2\n",
 ]
 
 

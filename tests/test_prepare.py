@@ -332,3 +332,22 @@ def test_yeast_promoters_are_the_reference_ones(shared, tmp_path):
             return {r.id: str(r.seq).upper() for r in records if "=Seub" not in r.description}
 
     assert sequences(output) == sequences(yeast / "promoters.fa.gz")
+
+
+def test_real_poplar_genes_start_with_atg(shared, project):
+    stem = shared / "data/formats/annotation/phytozome10_poplar.head"
+    project.table.write_text(f"species\tgenome\tannotation\nPtr\t{stem}.fa.gz\t{stem}.gff3\n")
+    rows = (f"F{number}\tPotri.001G{number:04}00.1.p\n" for number in range(1, 61))
+    project.orthogroups.write_text("Orthogroup\tPtr\n" + "".join(rows))
+    genes = project.run(upstream=2000, downstream=500)
+    with gzip.open(f"{stem}.fa.gz", "rt") as file:
+        chromosome = SeqIO.read(file, "fasta").seq
+    for found in genes.values():
+        at = found.location
+        letters = chromosome[at.start : at.end]
+        letters = letters if at.strand == "+" else letters.reverse_complement()
+        assert all(
+            ours in (theirs, "N") for ours, theirs in zip(found.sequence, letters, strict=True)
+        )
+    assert len(genes) > 50
+    assert project.report.species[0].atg > 50

@@ -256,7 +256,7 @@ class _Rows:
         line, chromosome, _, row_type, start, end, strand, attributes = row
         gff3 = is_gff3(attributes)
         parents = parent_ids(attributes, gff3)
-        aliases = _ALIAS_KEYS
+        aliases: Iterable[str] = _ALIAS_KEYS
         if is_cds and not parents:  # it stands for its gene, as in bacteria
             keys = ("id", "transcript_id", "gene_id", "locus_tag", "protein_id", "name")
             parents = (_first(parse_attributes(attributes), *keys),)

@@ -1,8 +1,10 @@
 """Orthogroups: OrthoFinder's tables with a column for each species, or a row for each gene."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from blsspeller.errors import InputError
@@ -48,15 +50,23 @@ def read_orthogroups(path: Path) -> Orthogroups:
     return Orthogroups(families, {name: list(dict.fromkeys(ids)) for name, ids in members.items()})
 
 
+@lru_cache(maxsize=1024)
+def species_key(name: str) -> str:
+    """The same for names that differ only in letter case or punctuation."""
+    return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFKC", name).casefold()).strip("_")
+
+
 def _read_long(table: Table, family: int) -> dict[str, list[tuple[str, str]]]:
     species, gene = table.column(*_SPECIES), table.column(*_GENE)
     members: dict[str, list[tuple[str, str]]] = defaultdict(list)
+    spellings: dict[str, str] = {}
     for row in table.rows:
         if not row.cells[family]:
             continue  # exports list the genes that have no family too
         if not row.cells[species] or not row.cells[gene]:
             raise InputError("the row lacks its species or its gene", table.path, row.line)
-        members[row.cells[species]] += _members(row, family, gene)
+        name = spellings.setdefault(species_key(row.cells[species]), row.cells[species])
+        members[name] += _members(row, family, gene)
     return members
 
 

@@ -15,7 +15,9 @@ _HEADER_WORDS = ("track", "browser", "sw", "score", "bit", "chrom", "chromosome"
 def read_repeats(path: Path) -> Iterator[tuple[str, int, int]]:
     """Each row's chromosome, start and end: 0-based and half-open. The content tells the format."""
     with open_text(path) as file:
-        lines = ((number, line) for number, line in enumerate(file, 1) if _is_data(line))
+        if not (top := file.readline()):
+            raise InputError("the file is empty", path)
+        lines = (item for item in enumerate(chain([top], file), 1) if _is_data(item[1]))
         first = next(lines, None)
         if first is None:
             return

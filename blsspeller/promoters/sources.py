@@ -1,5 +1,6 @@
 """The table of genomes, and how its species are named in the orthogroups and the tree."""
 
+import logging
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -8,8 +9,11 @@ from pathlib import Path
 
 from blsspeller.errors import InputError
 from blsspeller.family import MAX_LEAVES
+from blsspeller.formats.orthogroups import species_key
 from blsspeller.formats.table import Row, Table, read_table
 from blsspeller.formats.text import excerpt
+
+logger = logging.getLogger(__name__)
 
 _SPECIES = ("species", "species_name", "organism", "name")
 _GENOME = ("genome", "fasta", "assembly")
@@ -39,6 +43,9 @@ def read_sources(path: Path) -> list[Source]:
     table = read_table(path, _SPECIES, _GENOME, _ANNOTATION)
     if not 0 < len(table.rows) <= MAX_LEAVES:
         raise InputError(f"the table has {len(table.rows)} species, not 1 to {MAX_LEAVES}", path)
+    known = {table.find(*names) for names in (_SPECIES, _GENOME, _ANNOTATION, _REPEATS, _NAMES)}
+    if unknown := [name for column, name in enumerate(table.header) if column not in known]:
+        logger.info(f"{path}: ignoring the columns {sample(unknown)}.")
     sources: dict[str, Source] = {}
     for row in table.rows:
         species = row.cells[table.column(*_SPECIES)]
@@ -87,19 +94,19 @@ def match_species(species: Sequence[str], names: Collection[str], path: Path) ->
     """
     matched = []
     for wanted in species:
-        key = _loosely(wanted)
+        key = species_key(wanted)
         others = [name for name in names if name not in species]
         fits = (
             [name for name in names if name == wanted]
-            or [name for name in others if _loosely(name) == key]
-            or [name for name in others if key in map(_loosely, _stems(name))]
+            or [name for name in others if species_key(name) == key]
+            or [name for name in others if key in map(species_key, _stems(name))]
         )
         if len(fits) > 1:
             raise InputError(f"species {excerpt(wanted)} could be any of {sample(fits)}", path)
         if not fits:
             raise InputError(
                 f"species {excerpt(wanted)} of the genomes table is not in this file, which has "
-                f"{sample(names, MAX_LEAVES)}",
+                f"{sample(names, 20)}",
                 path,
             )
         if fits[0] in matched:
@@ -112,10 +119,6 @@ def sample(names: Collection[str], shown: int = 3) -> str:
     """The first few names, for a message."""
     rest = len(names) - shown
     return ", ".join(map(excerpt, islice(names, shown))) + (rest > 0) * f" and {rest:,} more"
-
-
-def _loosely(name: str) -> str:
-    return re.sub(r"[\W_]+", "_", name.casefold())
 
 
 def _stems(name: str) -> Iterable[str]:
