@@ -17,6 +17,7 @@ from blsspeller.formats.newick import read_tree
 from blsspeller.formats.orthogroups import read_orthogroups
 from blsspeller.formats.text import excerpt
 from blsspeller.parallel import Resources, open_executor
+from blsspeller.parallel.executor import INTERPRETER_MEMORY
 from blsspeller.promoters.copies import CopyFinder
 from blsspeller.promoters.extract import Extract, Promoter, Task, extract_promoters
 from blsspeller.promoters.losses import Loss, Reason, Report, SpeciesReport
@@ -28,6 +29,8 @@ logger = logging.getLogger(__name__)
 
 _LOWER_CASE = ascii_lowercase.encode()
 _NOTABLY_SOFT_MASKED = 0.2
+_MEMORY_PER_GENE = 12_000
+"""Bytes, as measured for genes of three transcripts with six exons each."""
 
 
 def prepare(
@@ -95,7 +98,9 @@ def _extract_all(tasks: Sequence[Task], resources: Resources) -> list[Extract]:
     sizes = {task.name: sum(file.stat().st_size for file in task.source.files) for task in tasks}
     largest_first = sorted(tasks, key=lambda task: -sizes[task.name])
     weights = [sizes[task.name] + 1 for task in largest_first]
-    with open_executor(replace(resources, jobs=min(resources.jobs, len(tasks)))) as executor:
+    need = INTERPRETER_MEMORY + _MEMORY_PER_GENE * max(len(task.members) for task in tasks)
+    jobs = min(resources.jobs, len(tasks), max(1, resources.memory // need - 1))
+    with open_executor(replace(resources, jobs=jobs)) as executor:
         done = executor.map(
             extract_promoters, largest_first, label="Cutting promoters", weights=weights
         )
