@@ -1,6 +1,7 @@
 """Lists the extensions. BLSSPELLER_BUILD=checked adds bounds checks, and =asan a sanitizer too."""
 
 import os
+import sysconfig
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -10,6 +11,9 @@ build = os.environ.get("BLSSPELLER_BUILD", "release")
 checked = build != "release"
 sanitizer = ["-fsanitize=address", "-fno-omit-frame-pointer", "-g"] if build == "asan" else []
 
+# Only modules named *_avx2 may use it, and they are imported only where the processor has it.
+avx2 = ["-mavx2", "-mbmi", "-mbmi2", "-mpopcnt"] if "x86_64" in sysconfig.get_platform() else []
+
 setup(
     ext_modules=cythonize(
         [
@@ -17,8 +21,13 @@ setup(
                 ".".join(source.with_suffix("").parts),
                 [str(source)],
                 include_dirs=["blsspeller"],
-                depends=[str(header) for header in Path("blsspeller").glob("*.h")],
-                extra_compile_args=["-O3", "-g0", *sanitizer],
+                depends=[str(header) for header in Path("blsspeller").rglob("*.h")],
+                extra_compile_args=[
+                    "-O3",
+                    "-g0",
+                    *sanitizer,
+                    *avx2 * source.stem.endswith("_avx2"),
+                ],
                 extra_link_args=sanitizer,
             )
             for source in sorted(Path("blsspeller").rglob("*.pyx"))

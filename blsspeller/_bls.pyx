@@ -1,8 +1,17 @@
 """Scores sets of leaves. A set is 64 bits, and a branch is the set of the leaves below it."""
 
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.math cimport INFINITY, lround
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
+
+from blsspeller.kernel.arrays cimport address
+from blsspeller.kernel.vector cimport leading_zeros
 
 import numpy as np
+
+cdef enum:
+    TABLE_LEAVES = 8
+    WHOLE_TREE = 60000  # as a rounded span: 16 bits, with room for the errors of rounding
+    OUT_OF_REACH = 65000
 
 
 def spans(
@@ -25,3 +34,131 @@ def spans(
             if branches:
                 out[i] = span(&branch_leaves[first], &branch_lengths[first], branches, leaf_sets[i])
     return result
+
+
+cdef class Scorers:
+    """What the speller needs to turn any family's leaf sets into levels.
+
+    Families with the same tree and divisor share a scorer. `fractions` are the rising thresholds.
+    """
+
+    def __init__(self, tree_branches, branch_leaves, branch_lengths, trees, divisors, fractions):
+        if not 1 <= len(fractions) <= MAX_THRESHOLDS:
+            raise ValueError("too many or too few thresholds")
+        kinds, family_scorers = np.unique(trees + 1j * (1 / divisors), return_inverse=True)
+        examples = np.empty(len(kinds), dtype=np.int64)
+        examples[family_scorers] = np.arange(len(trees))
+        self.arrays = [branch_leaves, branch_lengths]
+        self.scoring.thresholds = len(fractions)
+        for i, fraction in enumerate(fractions):
+            self.scoring.fractions[i] = fraction
+        self.scoring.family_scorers = <int32_t*>_own(self, family_scorers.astype(np.int32))
+        self.scoring.scorer_count = len(kinds)
+        cdef Scorer* scorers = <Scorer*>_own(self, np.zeros(len(kinds) * sizeof(Scorer), np.uint8))
+        self.scoring.scorers = scorers
+        cdef int most_leaves = _describe(
+            scorers,
+            tree_branches,
+            <uint64_t*>address(branch_leaves, "uint64"),
+            <double*>address(branch_lengths, "float64"),
+            trees[examples],
+            divisors[examples],
+        )
+        if most_leaves <= TABLE_LEAVES:
+            _tabulate(self, max(16, 1 << most_leaves))
+        else:
+            _round_depths(self, scorers)
+
+
+cdef void* _own(Scorers owner, array) except? NULL:
+    owner.arrays.append(array)
+    return address(array, array.dtype.name)
+
+
+cdef int _describe(
+    Scorer* scorers,
+    const int64_t[::1] tree_branches,
+    const uint64_t* branch_leaves,
+    const double* branch_lengths,
+    const int32_t[::1] trees,
+    const double[::1] divisors,
+):
+    """Point each scorer at its tree. Returns the most leaves that any has."""
+    cdef int64_t i, first, branch
+    cdef uint64_t leaves
+    cdef int most_leaves = 0
+    for i in range(trees.shape[0]):
+        first = tree_branches[trees[i]]
+        scorers[i].branch_leaves = branch_leaves + first
+        scorers[i].branch_lengths = branch_lengths + first
+        scorers[i].branches = tree_branches[trees[i] + 1] - first
+        scorers[i].divisor = divisors[i]
+        leaves = 1
+        for branch in range(scorers[i].branches):
+            leaves |= scorers[i].branch_leaves[branch]
+        scorers[i].leaves = 64 - leading_zeros(leaves)
+        most_leaves = max(most_leaves, scorers[i].leaves)
+    return most_leaves
+
+
+cdef _tabulate(Scorers owner, int64_t size):
+    cdef Scoring* scoring = &owner.scoring
+    cdef uint8_t* tables = <uint8_t*>_own(owner, np.zeros(scoring.scorer_count * size, np.uint8))
+    cdef int64_t i, leaves
+    scoring.tables, scoring.table_size = tables, size
+    for i in range(scoring.scorer_count):
+        for leaves in range(1 << scoring.scorers[i].leaves):
+            tables[i * size + leaves] = level_of(scoring, &scoring.scorers[i], leaves)
+            scoring.viable[leaves] |= tables[i * size + leaves] > 0
+
+
+cdef _round_depths(Scorers owner, Scorer* scorers):
+    """Scorers are sorted by tree, and those of one tree share its depths."""
+    cdef Scoring* scoring = &owner.scoring
+    cdef Scorer* scorer
+    cdef int64_t i, branch, threshold
+    cdef double scale = 0, length
+    cdef uint16_t* depths = NULL
+    for i in range(scoring.scorer_count):
+        scorer = &scorers[i]
+        if i == 0 or (
+            scorer.branch_leaves != scorers[i - 1].branch_leaves
+            or scorer.branches != scorers[i - 1].branches
+        ):
+            length = 0
+            for branch in range(scorer.branches):
+                length += scorer.branch_lengths[branch]
+            scale = WHOLE_TREE / length if length > 0 else 0
+            depths = <uint16_t*>_own(owner, np.empty(scorer.leaves * scorer.leaves, np.uint16))
+            _fill_depths(scorer, scale, depths)
+        scorer.shared_depths = depths
+        for threshold in range(scoring.thresholds):
+            scorer.cuts[threshold] = OUT_OF_REACH if scorer.divisor == INFINITY else lround(
+                min(scoring.fractions[threshold] * scorer.divisor * scale, OUT_OF_REACH)
+            )
+
+
+cdef void _fill_depths(const Scorer* scorer, double scale, uint16_t* depths) noexcept:
+    """Leaves are numbered from left to right, so a pair forks at the highest fork between them."""
+    cdef int leaf, other, leaves = scorer.leaves
+    for leaf in range(leaves):
+        depths[leaf * leaves + leaf] = _rounded_depth(scorer, scale, <uint64_t>1 << leaf)
+        if leaf:
+            depths[leaf * leaves + leaf - 1] = _rounded_depth(
+                scorer, scale, <uint64_t>3 << (leaf - 1)
+            )
+        for other in range(leaf - 1):
+            depths[leaf * leaves + other] = min(
+                depths[(leaf - 1) * leaves + other], depths[leaf * leaves + leaf - 1]
+            )
+        for other in range(leaf):
+            depths[other * leaves + leaf] = depths[leaf * leaves + other]
+
+
+cdef uint16_t _rounded_depth(const Scorer* scorer, double scale, uint64_t leaves) noexcept:
+    cdef double depth = 0
+    cdef int64_t branch
+    for branch in range(scorer.branches):
+        if scorer.branch_leaves[branch] & leaves == leaves:
+            depth += scorer.branch_lengths[branch]
+    return 1 + lround(depth * scale)

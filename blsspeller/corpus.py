@@ -151,6 +151,8 @@ def _number_leaves(tree: Tree, near_zero: float = -1) -> tuple[dict[str, int], _
         below[parent] |= below[node]
         if top[node] == node or top[node] not in patch_bits:
             branches.append((below[node], tree.lengths[node]))
+    if top[-1] in patch_bits:  # a leaf at the root: scorers learn of leaves from the branches
+        branches.append((1 << patch_bits[top[-1]], 0.0))
     return bits, tuple(branches)
 
 

@@ -25,6 +25,9 @@ _COMPLEMENT = str.maketrans(
     LETTERS + "U" + LETTERS.lower() + "u", _COMPLEMENTS + "A" + _COMPLEMENTS.lower() + "a"
 )
 
+COMPLEMENT_CODES = (0, *(LETTERS.index(letter) + 1 for letter in _COMPLEMENTS))
+"""By a letter's code in a packed word."""
+
 
 def reverse_complement(letters: str) -> str:
     """Letter case and gaps are kept."""

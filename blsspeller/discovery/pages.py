@@ -1,0 +1,101 @@
+"""The letters that the kernel tries at a frame's open places. `kernel/counting.pxd` has a picture."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blsspeller.discovery.groups import COMPOSITION_STEPS, Groups, WordSpace
+from blsspeller.iupac import BASE_MASKS, BASES, LETTERS
+
+ROW_LETTERS = "NKMRSWYBDHV"
+"""The order in which the kernel makes rows. Every alphabet is a prefix of it."""
+MAX_OPEN_PLACES = 4
+_COLUMNS = 64
+_MAX_LANES = len(ROW_LETTERS) * _COLUMNS
+_LANES_PER_VECTOR = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Pages:
+    """Arrays by page, or by page and lane. The exact ones among the open places come first."""
+
+    fillings: list[list[str]]
+    """The letters at the open places."""
+    rows: NDArray[np.int32]
+    columns: NDArray[np.int32]
+    lanes: NDArray[np.int32]
+    """Rounded up to whole vectors, with lanes that are no word."""
+    open_places: NDArray[np.int32]
+    degeneracies: NDArray[np.int32]
+    column_masks: NDArray[np.uint8]
+    lane_letters: NDArray[np.uint8]
+    lane_compositions: NDArray[np.int32]
+    lane_multisets: NDArray[np.int32]
+
+    def of_kind(self, open_places: int, degeneracy: int) -> list[int]:
+        is_kind = (self.open_places == open_places) & (self.degeneracies == degeneracy)
+        return list(map(int, np.flatnonzero(is_kind)))
+
+    def groups_at(
+        self, page: int, groups: Groups, key_ranks: NDArray[np.int64]
+    ) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
+        """One lane of each group on a page, and its group under keys of each composition."""
+        used = len(self.fillings[page])
+        compositions, multisets = self.lane_compositions[page], self.lane_multisets[page]
+        kinds = compositions[:used].astype(np.int64) << 32 | multisets[:used]
+        lanes = np.unique(kinds, return_index=True)[1]
+        ranks = groups.composition_ranks[groups.compositions[key_ranks, None] + compositions[lanes]]
+        return lanes, groups.table[ranks, multisets[lanes]]
+
+
+def open_places_for(space: WordSpace, length: int) -> int:
+    """Words with fewer degenerate letters leave exact ones open, to share the nodes of the rest."""
+    return min(max(space.max_degenerate, 1), length)
+
+
+def lay_out_pages(space: WordSpace) -> Pages:
+    degenerate = ROW_LETTERS[: len(space.degenerate_letters)]
+    layouts = []
+    for places in sorted({open_places_for(space, length) for length in space.lengths}):
+        for degeneracy in range(min(places, space.max_degenerate) + 1):
+            rows, *others = [BASES] * (places - degeneracy) + [degenerate] * degeneracy
+            columns = ["".join(letters) for letters in product(*others)]
+            layouts += [(rows, columns[i : i + _COLUMNS]) for i in range(0, len(columns), _COLUMNS)]
+    fillings = [[row + column for row in rows for column in columns] for rows, columns in layouts]
+
+    multisets = {letters: number for number, letters in enumerate(space.multisets)}
+    steps = dict(zip(BASES, COMPOSITION_STEPS, strict=True))
+    letters = np.zeros((len(layouts), _MAX_LANES, MAX_OPEN_PLACES), dtype=np.uint8)
+    compositions = np.zeros((len(layouts), _MAX_LANES), dtype=np.int32)
+    lane_multisets = np.full((len(layouts), _MAX_LANES), len(multisets), dtype=np.int32)
+    for page, lanes in enumerate(fillings):
+        for lane, filling in enumerate(lanes):
+            letters[page, lane, : len(filling)] = [LETTERS.index(x) + 1 for x in filling]
+            compositions[page, lane] = sum(steps.get(x, 0) for x in filling)
+            lane_multisets[page, lane] = multisets["".join(sorted(filling.lstrip(BASES)))]
+    used = np.array(list(map(len, fillings)), dtype=np.int32)
+    return Pages(
+        fillings=fillings,
+        rows=np.array([len(rows) for rows, _ in layouts], dtype=np.int32),
+        columns=np.array([len(columns) for _, columns in layouts], dtype=np.int32),
+        lanes=used + -used % _LANES_PER_VECTOR,
+        open_places=np.array([len(lanes[0]) for lanes in fillings], dtype=np.int32),
+        degeneracies=np.array([len(lanes[0].lstrip(BASES)) for lanes in fillings], dtype=np.int32),
+        column_masks=np.array([_column_masks(columns) for _, columns in layouts]),
+        lane_letters=letters,
+        lane_compositions=compositions,
+        lane_multisets=lane_multisets,
+    )
+
+
+def _column_masks(columns: list[str]) -> NDArray[np.uint8]:
+    """By the bases at three places, 2 bits each, and column: 255 where the column matches."""
+    bases = np.arange(len(BASES) ** (MAX_OPEN_PLACES - 1))[:, None]
+    masks = np.zeros((len(bases), _COLUMNS), dtype=np.uint8)
+    matches = np.ones((len(bases), len(columns)), dtype=np.int64)
+    for place, letters in enumerate(zip(*columns, strict=True)):
+        matches &= np.array([BASE_MASKS[x] for x in letters]) >> (bases >> 2 * place & 3)
+    masks[:, : len(columns)] = 255 * matches
+    return masks

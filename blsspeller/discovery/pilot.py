@@ -1,0 +1,178 @@
+"""Scores random members of each large group, to place the windows of its medians.
+
+The pilot only steers. A window that misses its median costs a second pass, never a wrong result.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blsspeller.discovery.confidence import families_needed
+from blsspeller.discovery.pages import open_places_for
+from blsspeller.discovery.patterns import Placement
+from blsspeller.discovery.probe import Probe, run_probes
+from blsspeller.discovery.search import Search
+from blsspeller.discovery.windows import MAX_LISTED_WORDS, Windows
+from blsspeller.parallel import Executor
+
+SAMPLES = 128
+WINDOW_RANKS = (35, 92)
+"""Of the sorted samples. They miss the median about once in three million times."""
+
+# Rough costs in nanoseconds, to choose between sampling a class and listing all its words.
+LISTING_A_WORD = 100
+_PROBING_A_NODE = 30_000
+_PROBING_A_SUFFIX = 6
+FEW_WORDS = 1 << 22
+"""An input that cannot conserve more than this needs no pilot."""
+
+_WORDS_PER_SUFFIX_AND_FRAME = 16
+_MOST_EXAMPLES = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Sampled words that would be spilled, from which the size of the result is foretold."""
+
+    families: NDArray[np.uint32]
+    doubled_medians: NDArray[np.uint32]
+    weights: NDArray[np.float64]
+    """The motifs that each stands for."""
+
+    @property
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def kept(self, min_families: int, min_confidence: float) -> float:
+        needed = families_needed(self.doubled_medians, min_families, min_confidence)
+        return float(self.weights[(self.families >= needed).any(axis=1)].sum())
+
+
+@dataclass(frozen=True, eq=False)
+class _Source:
+    """The nodes whose keys have one composition, and the groups that are sampled there."""
+
+    length: int
+    base_counts: NDArray[np.int64]
+    lanes: list[tuple[int, NDArray[np.int64]]]
+    groups: NDArray[np.int32]
+
+
+def run_pilot(
+    search: Search,
+    chosen: NDArray[np.bool_],
+    min_families: int,
+    min_confidence: float,
+    executor: Executor,
+) -> tuple[Windows, Examples]:
+    """Windows for the chosen groups."""
+    populations, thresholds = search.groups.populations, len(search.strands.fractions)
+    low, high = np.zeros((2, len(chosen), thresholds), dtype=np.int32)
+    tallied = np.zeros_like(chosen)
+    none = np.zeros((0, thresholds), dtype=np.uint32)
+    examples = [Examples(none, none, np.zeros(0))]
+    generator = np.random.default_rng(0)
+    groups_at_once = executor.worker_memory // (SAMPLES * (24 + 12 * thresholds))
+    for sources in _in_rounds(_sources(search, chosen), groups_at_once):
+        groups = np.concatenate([source.groups for source in sources])
+        probes = list(_random_probes(search, sources, generator))
+        found = run_probes(search, probes, len(groups) * SAMPLES, executor, "Pilot")
+        del probes
+        samples = found.reshape(len(groups), SAMPLES, thresholds)
+        medians = np.empty((len(groups), thresholds), dtype=np.uint32)
+        for t in range(thresholds):
+            ranked = np.sort(samples[:, :, t].astype(np.uint32), axis=1)
+            low[groups, t], high[groups, t] = ranked[:, WINDOW_RANKS].T
+            medians[:, t] = ranked[:, (SAMPLES - 1) // 2] + ranked[:, SAMPLES // 2]
+        tallied[groups] = True
+        needed = families_needed(2 * low[groups], min_families, min_confidence)
+        group, member = np.nonzero((samples >= needed[:, None]).any(axis=2))
+        step = len(group) // _MOST_EXAMPLES + 1
+        group, member = group[::step], member[::step]
+        weights = populations[groups[group]] / 2 / SAMPLES * step
+        examples.append(Examples(samples[group, member].astype(np.uint32), medians[group], weights))
+    windows = Windows(tallied, chosen & ~tallied, low, high).with_fewer_bins(populations)
+    columns = zip(*(some.arrays.values() for some in examples), strict=True)
+    return windows, Examples(*map(np.concatenate, columns))
+
+
+def most_conserved_words(search: Search) -> int:
+    """A generous guess from the size of the input alone."""
+    return search.strands.suffixes * len(search.plan.frames) * _WORDS_PER_SUFFIX_AND_FRAME
+
+
+def _sources(search: Search, chosen: NDArray[np.bool_]) -> Iterator[_Source]:
+    """Give each group one class to be sampled in, and leave out classes better listed whole.
+
+    Any class will do: a random node of it, with its open places in random order, holds a uniformly
+    random member of each of its groups.
+    """
+    if most_conserved_words(search) <= FEW_WORDS:
+        return
+    pages, groups, suffixes = search.plan.pages, search.groups, search.strands.suffixes
+    unclaimed = np.append(chosen, False)
+    for length in search.space.lengths:
+        open_places = open_places_for(search.space, length)
+        ranks = np.flatnonzero(groups.base_counts.sum(axis=1) == length - open_places)
+        on_pages = {
+            int(page): pages.groups_at(int(page), groups, ranks)
+            for page in np.flatnonzero(pages.open_places == open_places)
+        }
+        probing = _PROBING_A_NODE + _PROBING_A_SUFFIX * suffixes / 4 ** (length - open_places)
+        for row, rank in enumerate(ranks):
+            mirror = groups.base_counts[rank][::-1]
+            if tuple(mirror) < tuple(groups.base_counts[rank]):
+                continue
+            lanes, claimed = [], []
+            for page, (page_lanes, lane_groups) in on_pages.items():
+                here, first = np.unique(lane_groups[row], return_index=True)
+                if (new := unclaimed[here]).any():
+                    unclaimed[here] = False
+                    lanes.append((page, page_lanes[first[new]]))
+                    claimed.append(here[new])
+            if not claimed:
+                continue
+            members = np.concatenate(claimed)
+            sizes = groups.populations[members]
+            if (
+                sizes.sum() / 2 * LISTING_A_WORD > SAMPLES * probing
+                or sizes.max() > MAX_LISTED_WORDS
+            ):
+                yield _Source(length, groups.base_counts[rank], lanes, members)
+
+
+def _in_rounds(sources: Iterator[_Source], most_groups: int) -> Iterator[list[_Source]]:
+    held: list[_Source] = []
+    groups = 0
+    for source in sources:
+        if held and groups + len(source.groups) > most_groups:
+            yield held
+            held, groups = [], 0
+        held.append(source)
+        groups += len(source.groups)
+    if held:
+        yield held
+
+
+def _random_probes(
+    search: Search, sources: list[_Source], generator: np.random.Generator
+) -> Iterator[Probe]:
+    """Rows of the result go by group and then by sample."""
+    place = cache(Placement.of)
+    anchor, first_row = search.plan.anchor, 0
+    for source in sources:
+        bases = np.tile(np.repeat(np.arange(4), source.base_counts), (SAMPLES, 1))
+        places = np.tile(np.arange(source.length), (SAMPLES, 1))
+        keys = generator.permuted(bases, axis=1).tolist()
+        hosts = generator.permuted(places, axis=1)[:, bases.shape[1] :].tolist()
+        for sample, (key, host) in enumerate(zip(keys, hosts, strict=True)):
+            placement = place(anchor, source.length, tuple(host))
+            rows = range(first_row + sample, first_row + len(source.groups) * SAMPLES, SAMPLES)
+            yield Probe(
+                tuple(zip(placement.key_offsets, key, strict=True)), placement, source.lanes, rows
+            )
+        first_row += len(source.groups) * SAMPLES

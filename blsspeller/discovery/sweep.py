@@ -1,0 +1,216 @@
+"""Passes over the whole tree, batch by batch, each batch a checkpoint."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blsspeller._speller import TallyRecorder
+from blsspeller.discovery import _merge
+from blsspeller.discovery.confidence import NEVER
+from blsspeller.discovery.search import Search, Wanted, kernel
+from blsspeller.discovery.settings import MAX_DEGENERATE
+from blsspeller.discovery.subtrees import Batch, batch_arrays, batches_from, plan_batches, walk
+from blsspeller.discovery.windows import Windows
+from blsspeller.errors import BlsspellerError
+from blsspeller.iupac import MAX_WORD_LENGTH
+from blsspeller.parallel import Executor
+from blsspeller.shards import Shards
+
+MOST_SPILL_ROWS = 1 << 20
+MOST_SHEET_BYTES = 64 << 20
+_ATTEMPTS = 3
+
+Arrays = dict[str, NDArray[Any]]
+SpillWriter = Callable[[NDArray[np.uint64], NDArray[np.int32], NDArray[np.uint32]], None]
+
+
+@dataclass(frozen=True, eq=False)
+class Spill:
+    """Word shards. Each has `words` and `families` by group, and its `groups` with their `sizes`."""
+
+    names: list[str]
+    groups: NDArray[np.bool_]
+    """Those whose words count. The rest were spelled again in a later pass."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tallied:
+    doubled_medians: NDArray[np.int32]
+    """By group and threshold. Those of listed groups are still unknown."""
+    listed: NDArray[np.bool_]
+    spills: list[Spill]
+
+
+def tally(
+    search: Search, windows: Windows, min_families: int, min_confidence: float, executor: Executor
+) -> Tallied:
+    """Spell every word, and again those of any group whose window missed its median."""
+    populations = search.groups.populations
+    medians, listed, spills = np.zeros_like(windows.low), np.zeros_like(windows.listed), []
+    while (chosen := windows.tallied | windows.listed).any():
+        this = replace(search, name=f"{search.name}-pass{len(spills)}")
+        table, bin_count = windows.for_kernel(windows.needed(min_families, min_confidence))
+        bins, names = np.zeros(bin_count, dtype=np.int64), []
+        label = "Spelling again" if spills else "Spelling"
+        limits = {"windows": table, "bins": np.array([bin_count])}
+        for name, result in _sweep(this, chosen, limits, _tally_batch, executor, label):
+            bins += result["bins"]
+            bins[result["full_bins"]] += result["overflows"]
+            names += _word_shards(name, result)
+        doubled, again = windows.medians(bins, populations)
+        medians[chosen] = doubled[chosen]
+        listed |= windows.listed
+        spills.append(Spill(names, chosen & ~again.tallied))
+        windows = replace(again, high=np.minimum(again.high, search.strands.families))
+        windows = windows.with_fewer_bins(populations)
+    return Tallied(medians, listed, spills)
+
+
+def census(search: Search, needed: NDArray[np.uint32], executor: Executor) -> NDArray[np.int64]:
+    """Count the motifs whose F reaches `needed[group, rule, threshold]`.
+
+    The result is by length, degenerate letters, rule, and lowest threshold at which they may.
+    """
+    this = replace(search, name=f"{search.name}-census")
+    limits = {"needed": np.concatenate([needed, np.full_like(needed[:1], NEVER)]).astype(np.int32)}
+    chosen = np.ones(len(needed), dtype=bool)
+    passed = _no_counts(needed)
+    for _, result in _sweep(this, chosen, limits, _census_batch, executor, "Counting"):
+        passed += result["passed"]
+    return passed
+
+
+def tally_recorder(
+    search: Search,
+    wanted: Wanted,
+    windows: NDArray[np.int32],
+    bins: NDArray[np.uint32],
+    write: SpillWriter,
+    memory: int,
+) -> TallyRecorder:
+    """It takes up to half of the memory."""
+    spill_rows = min(memory // 4 // (40 + 10 * windows.shape[1]), MOST_SPILL_ROWS)
+    return kernel.TallyRecorder(
+        search.plan.pages, search.groups, wanted, windows, bins, write, spill_rows, _sheets(memory)
+    )
+
+
+def _sweep(
+    search: Search,
+    chosen: NDArray[np.bool_],
+    limits: Arrays,
+    work: Callable[[Search, int, Batch], None],
+    executor: Executor,
+    label: str,
+) -> Iterator[tuple[str, Arrays]]:
+    """Do the batches that lack a sound result, and then yield every result."""
+    shards, wanted = search.shards, Wanted.of(search, chosen)
+    memory = executor.worker_memory
+    batches = plan_batches(search, wanted, executor.jobs, memory // 2)
+    setup = {"classes": wanted.classes, "compositions": wanted.compositions, **limits}
+    if _is_set_up(shards, _setup_name(search), setup):
+        # The batches of the first attempt, whatever the jobs and memory are now.
+        batches = batches_from(shards.load(_setup_name(search)), search.plan)
+    else:
+        for name in shards.names(search.name):
+            shards.remove(name)
+        shards.save(_setup_name(search), setup | batch_arrays(batches))
+    for _ in range(_ATTEMPTS):
+        missing = [batch for batch in batches if not _is_done(shards, _batch_name(search, batch))]
+        if not missing:
+            break
+        weights = [batch.work for batch in missing]
+        list(executor.map(partial(work, search, memory), missing, label=label, weights=weights))
+    else:
+        raise BlsspellerError(f"shards keep being damaged in {shards.folder}; is the disk sound?")
+    for batch in batches:
+        yield _batch_name(search, batch), shards.load(_batch_name(search, batch))
+
+
+def _is_set_up(shards: Shards, name: str, setup: Arrays) -> bool:
+    """Whether an earlier attempt's batches were done under the same limits."""
+    if not shards.has(name):
+        return False
+    stored = shards.load(name)
+    return all(np.array_equal(stored[key], array) for key, array in setup.items())
+
+
+def _is_done(shards: Shards, name: str) -> bool:
+    return shards.has(name) and all(map(shards.has, _word_shards(name, shards.load(name))))
+
+
+def _tally_batch(search: Search, memory: int, batch: Batch) -> None:
+    name, setup = _batch_name(search, batch), search.shards.load(_setup_name(search))
+    dtype = np.promote_types(np.min_scalar_type(search.strands.families), np.uint16)
+    written = 0
+
+    def write(
+        words: NDArray[np.uint64], groups: NDArray[np.int32], families: NDArray[np.uint32]
+    ) -> None:
+        nonlocal written
+        order, sizes = _merge.order_by_group(groups, len(search.groups))
+        present = np.flatnonzero(sizes)
+        shard = {
+            "groups": present.astype(np.int32),
+            "sizes": sizes[present].astype(np.int32),
+            "words": words.take(order),
+            "families": families.astype(dtype).take(order, axis=0),
+        }
+        search.shards.save(f"{name}-words{written}", shard)
+        written += 1
+
+    wanted = Wanted(setup["classes"], setup["compositions"])
+    bins = np.zeros(setup["bins"][0], dtype=np.uint32)
+    memory = max(memory - 2 * bins.nbytes - setup["windows"].nbytes, memory // 2)
+    recorder = tally_recorder(search, wanted, setup["windows"], bins, write, memory)
+    speller = search.speller(memory // 2)
+    for subtree in batch.subtrees:
+        walk(search, speller, recorder, wanted, subtree)
+    del speller
+    recorder.finish()
+    full = np.flatnonzero(bins > 255)  # few are, so a byte a bin keeps checkpoints small
+    search.shards.save(
+        name,
+        {
+            "bins": bins.astype(np.uint8),
+            "full_bins": full,
+            "overflows": bins[full] >> 8 << 8,
+            "word_shards": np.array([written]),
+        },
+    )
+
+
+def _census_batch(search: Search, memory: int, batch: Batch) -> None:
+    setup = search.shards.load(_setup_name(search))
+    wanted, passed = Wanted(setup["classes"], setup["compositions"]), _no_counts(setup["needed"])
+    recorder = kernel.CensusRecorder(
+        search.plan.pages, search.groups, wanted, setup["needed"], passed, _sheets(memory)
+    )
+    speller = search.speller(memory // 2)
+    for subtree in batch.subtrees:
+        walk(search, speller, recorder, wanted, subtree)
+    search.shards.save(_batch_name(search, batch), {"passed": passed, "word_shards": np.array([0])})
+
+
+def _no_counts(needed: NDArray[Any]) -> NDArray[np.int64]:
+    return np.zeros((MAX_WORD_LENGTH + 1, MAX_DEGENERATE + 1, *needed.shape[1:]), dtype=np.int64)
+
+
+def _sheets(memory: int) -> int:
+    return min(memory // 4, MOST_SHEET_BYTES)
+
+
+def _setup_name(search: Search) -> str:
+    return f"{search.name}-setup"
+
+
+def _batch_name(search: Search, batch: Batch) -> str:
+    return f"{search.name}-batch{batch.number}"
+
+
+def _word_shards(batch_name: str, result: Arrays) -> list[str]:
+    return [f"{batch_name}-words{number}" for number in range(result["word_shards"][0])]

@@ -1,0 +1,1 @@
+"""The parts of the discovery kernel. They are inlined into `_speller.pyx`, which explains them."""

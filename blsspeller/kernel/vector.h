@@ -1,0 +1,47 @@
+/* The vector instructions that neither C's operators nor the compiler's own loops reach. */
+#include <stdint.h>
+
+#if defined(__AVX2__)
+#define WIDTH 32
+#else
+#define WIDTH 16
+#endif
+
+typedef uint8_t vector __attribute__((vector_size(WIDTH), aligned(1), may_alias));
+typedef uint32_t vector_of_fours __attribute__((vector_size(WIDTH)));
+
+#define load(from) (*(const vector *)(from))
+#define store(to, value) (*(vector *)(to) = (value))
+#define repeat(byte) ((vector){0} + (uint8_t)(byte))
+#define repeat_four(bytes) ((vector)((vector_of_fours){0} + (uint32_t)(bytes)))
+#define equal(a, b) ((vector)((a) == (b)))
+#define at_least(a, b) ((vector)((a) >= (b)))
+
+#if defined(__AVX2__)
+#include <immintrin.h>
+#define load_table(from) ((vector)_mm256_broadcastsi128_si256(_mm_loadu_si128((void *)(from))))
+#define look_up(table, index) ((vector)_mm256_shuffle_epi8((__m256i)(table), (__m256i)(index)))
+#define flags(mask) ((uint32_t)_mm256_movemask_epi8((__m256i)(mask)))
+#else
+#define load_table load
+#if defined(__aarch64__)
+#include <arm_neon.h>
+#define look_up(table, index) ((vector)vqtbl1q_u8((uint8x16_t)(table), (uint8x16_t)(index)))
+#else
+static inline vector look_up(vector table, vector index) {
+    for (int lane = 0; lane < WIDTH; lane++) index[lane] = table[index[lane] & 15];
+    return index;
+}
+#endif
+static inline uint32_t flags(vector mask) {
+    typedef uint64_t halves __attribute__((vector_size(WIDTH)));
+    halves gathered = ((halves)mask & 0x8040201008040201) * 0x0101010101010101 >> 56;
+    return gathered[0] | gathered[1] << 8;
+}
+#endif
+
+#if defined(__x86_64__)
+#define has_avx2() (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
+#else
+#define has_avx2() 0
+#endif

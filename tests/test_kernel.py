@@ -1,0 +1,120 @@
+"""The fast paths that small inputs would not reach by themselves, against the reference."""
+
+import numpy as np
+import pytest
+
+from blsspeller import _speller
+from blsspeller.corpus import encode
+from blsspeller.discovery import merge, pilot, search, subtrees, sweep, windows
+from blsspeller.discovery.pipeline import Cell, count_kept, piloted, score_words, start_search
+from blsspeller.discovery.run import Run, Totals
+from blsspeller.discovery.selection import select_motifs
+from blsspeller.iupac import degeneracy
+from blsspeller.parallel import Resources, open_executor
+from blsspeller.shards import Shards
+from tests.random_input import random_case
+from tests.reference import passes, reference_table
+
+
+@pytest.fixture
+def executor():
+    with open_executor(Resources(jobs=1, quiet=True)) as serial:
+        yield serial
+
+
+@pytest.fixture
+def always_pilot(monkeypatch):
+    monkeypatch.setattr(pilot, "FEW_WORDS", 0)
+    monkeypatch.setattr(pilot, "LISTING_A_WORD", 1e9)
+    monkeypatch.setattr(pilot, "SAMPLES", 8)
+    monkeypatch.setattr(pilot, "WINDOW_RANKS", (2, 5))  # so narrow that many miss
+    monkeypatch.setattr(windows.Windows, "with_fewer_bins", lambda self, _: self)
+
+
+def as_table(batches):
+    return {
+        motif: (tuple(families), tuple(backgrounds))
+        for batch in batches
+        for motif, families, backgrounds in zip(
+            batch.motifs, batch.families.T.tolist(), batch.backgrounds.T.tolist(), strict=True
+        )
+    }
+
+
+def started(families, tree, settings, folder, executor):
+    return start_search(encode(families, tree, settings), settings, Shards(folder), executor)
+
+
+def fast_table(families, tree, settings, folder, executor):
+    begun = started(families, tree, settings, folder, executor)
+    rule = settings.min_families, settings.min_confidence
+    tallied = sweep.tally(begun, piloted(begun, *rule, executor)[0], *rule, executor)
+    (folder / "motifs.parquet").mkdir()
+    merged = merge.write_table(begun, tallied, settings, folder / "motifs.parquet", executor)
+    totals = Totals(
+        families=0, genes=0, bases=0, species=(), one_leaf_families=0, skipped_families=(),
+        motifs=merged.motifs,
+    )  # fmt: skip
+    return as_table(select_motifs(Run(folder, settings, totals, "")))
+
+
+@pytest.mark.parametrize("seed", range(32))
+def test_windows_and_second_passes(seed, always_pilot, tmp_path, executor):
+    case = random_case(seed, effort=30_000)
+    assert fast_table(*case, tmp_path, executor) == reference_table(*case)
+
+
+@pytest.mark.parametrize("seed", range(100, 116))
+def test_tiny_buffers_without_avx2(seed, always_pilot, monkeypatch, tmp_path, executor):
+    monkeypatch.setattr(search, "kernel", _speller)
+    monkeypatch.setattr(sweep, "kernel", _speller)
+    monkeypatch.setattr(search, "MOST_SUFFIXES", 1)
+    monkeypatch.setattr(subtrees, "DEEPEST_CUT", 1)
+    monkeypatch.setattr(subtrees, "WORK_PER_BATCH", 1e4)
+    monkeypatch.setattr(sweep, "MOST_SPILL_ROWS", 500)
+    monkeypatch.setattr(sweep, "MOST_SHEET_BYTES", 1)
+    monkeypatch.setattr(merge, "MOST_ROWS", 200)
+    case = random_case(seed, effort=15_000, min_length=2, max_length=4)
+    assert fast_table(*case, tmp_path, executor) == reference_table(*case)
+
+
+def many_families(seed, **fixed):
+    """So many that F passes what a byte holds, on both sides of the windows."""
+    families, tree, settings = random_case(seed, min_length=2, max_length=4, effort=4000, **fixed)
+    copies = np.random.default_rng(seed).integers(1, 1500 // len(families), len(families))
+    return [f for f, n in zip(families, copies, strict=True) for _ in range(n)], tree, settings
+
+
+@pytest.mark.parametrize("seed", range(200, 206))
+def test_counts_beyond_a_byte(seed, always_pilot, tmp_path, executor):
+    case = many_families(seed, species=3, max_degenerate=1)
+    assert fast_table(*case, tmp_path, executor) == reference_table(*case)
+
+
+@pytest.mark.parametrize("seed", range(300, 316))
+def test_counting_without_storing(seed, always_pilot, tmp_path, executor):
+    loosest = {"min_families": 1, "min_confidence": 0}
+    families, tree, settings = (
+        random_case(seed, effort=20_000, **loosest)
+        if seed % 4
+        else many_families(seed, species=3, max_degenerate=1, **loosest)
+    )
+    cells = [Cell(f, c, t) for f in (1, 3, 300) for c in (0, 0.5) for t in settings.bls]
+    expected = np.zeros((len(cells), 17, 5), dtype=int)
+    for motif, scores in reference_table(families, tree, settings).items():
+        for counts, cell in zip(expected, cells, strict=True):
+            counts[len(motif), degeneracy(motif)] += any(
+                t >= cell.min_bls and passes(f, b, cell.min_families, cell.min_confidence)
+                for t, f, b in zip(settings.bls, *scores, strict=True)
+            )
+    corpus = encode(families, tree, settings)
+    assert (count_kept(corpus, settings, cells, Shards(tmp_path), executor) == expected).all()
+
+
+@pytest.mark.parametrize("seed", range(400, 416))
+def test_listed_words(seed, always_pilot, tmp_path, executor):
+    case = random_case(seed, effort=20_000, min_families=1, min_confidence=0)
+    table = reference_table(*case)
+    words = sorted(table)[:: len(table) // 12 + 1]
+    found = score_words(started(*case, tmp_path, executor), words, executor)
+    assert as_table([found]) == {word: table[word] for word in words}
