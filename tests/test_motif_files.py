@@ -94,6 +94,8 @@ def test_jaspar_reads_alike_in_both_formats(shared):
     [
         "I\t1\t5\tReb1\t0\t+\nII\t7\t7\n",
         "\ufefftrack name=x\r\n#I\t3\t4\r\nI 1 5 Reb1 0 +\r\n\r\nII  7 7",
+        '"I"\t1e+00\t5.0\t"Reb1"\n"II"\t7\t7\n',
+        "chr,start,end,name\nI,1,5,Reb1\n,,,\nII,7,7,\n",
         "chrom\tchromStart\tchromEnd\nI\t1\t5\tReb1\n\t\t\nII\t7\t7\t\n",
     ],
 )
@@ -103,7 +105,7 @@ def test_each_form_gives_the_same_intervals(tmp_path, text):
     assert (bed.starts.tolist(), bed.ends.tolist()) == ([1, 7], [5, 7])
 
 
-@pytest.mark.parametrize("row", ["I\t5\t1", "I\t-1\t5", "I\t5", "I\tgff\tgene\t1\t5"])
+@pytest.mark.parametrize("row", ["I\t5\t1", "I\t-1\t5", "I\t5", "I\t1\t1.2E+06", "I 1,000 2,000", "I\tgff\tgene\t1\t5"])
 def test_bad_bed_rows_name_their_line(tmp_path, row):
     with pytest.raises(InputError, match="line 2"):
         read_bed(saved(tmp_path, f"I\t1\t2\n{row}\n"))

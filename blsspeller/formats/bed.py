@@ -1,5 +1,6 @@
 """BED files: 0-based, half-open intervals."""
 
+import re
 from array import array
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,9 @@ NO_NAME = "."
 MAX_COORDINATE = 2**40
 
 _HEADINGS = ("track", "browser")
+_PADDING = ' "\n'
+_COORDINATE = re.compile(r"\d{1,15}(\.0)?|\d(\.\d+)?e\+[01]\d")
+"""As pandas and R write whole numbers. A spreadsheet's 1.23E+06 has lost digits."""
 _ROWS_PER_WRITE = 1 << 18
 
 
@@ -38,28 +42,29 @@ class Intervals:
 
 
 def read_bed(path: Path | str) -> Intervals:
-    """Read BED3 or wider, parted by tabs or spaces. Rows without a name get NO_NAME."""
+    """Read BED3 or wider, parted by tabs, spaces or commas. Rows without a name get NO_NAME."""
     chromosomes: dict[str, int] = {}
     names: dict[str, int] = {}
     cells = array("q")
     with open_text(path) as stream:
         for number, line in enumerate(stream, 1):
             fields = line.split("\t", 4)
-            if len(fields) < 3:
-                fields = line.split(maxsplit=4)
             try:
                 start, end = int(fields[1]), int(fields[2])
             except (ValueError, IndexError):
-                if _is_no_data(line, is_first=not cells):
+                fields = _loose_fields(line)
+                if _is_no_data(fields, is_first=not cells):
                     continue
-                cause = f"expected a chromosome, a start and an end, found {excerpt(line.strip())}"
-                raise InputError(cause, path, number) from None
+                if len(fields) < 3 or not all(map(_COORDINATE.fullmatch, fields[1:3])):
+                    cause = f"expected a chromosome, a start and an end, found {excerpt(line.strip())}"
+                    raise InputError(cause, path, number) from None
+                start, end = round(float(fields[1])), round(float(fields[2]))
             if line[0] == "#":
                 continue
             if not 0 <= start <= end < MAX_COORDINATE:
                 raise InputError(f"{start} to {end} is no interval of a genome", path, number)
-            name = (fields[3].strip() if len(fields) > 3 else "") or NO_NAME
-            chromosome_id = chromosomes.setdefault(fields[0].strip(), len(chromosomes))
+            name = (fields[3].strip(_PADDING) if len(fields) > 3 else "") or NO_NAME
+            chromosome_id = chromosomes.setdefault(fields[0].strip(_PADDING), len(chromosomes))
             cells.extend((chromosome_id, start, end, names.setdefault(name, len(names))))
     chromosome_ids, starts, ends, name_ids = np.array(cells, dtype=np.int64).reshape(-1, 4).T
     return Intervals(
@@ -86,8 +91,14 @@ def write_bed(stream: IO[bytes], table: Any) -> None:
             stream.write(b"\n")
 
 
-def _is_no_data(line: str, *, is_first: bool) -> bool:
-    words = line.lower().split()
-    if not words or words[0].startswith("#") or words[0] in _HEADINGS:
+def _loose_fields(line: str) -> list[str]:
+    first_word = line.partition(" ")[0]
+    marks = (mark for mark in ";," if first_word.count(mark) > 1)
+    separator = "\t" if line.count("\t") > 1 else next(marks, None)
+    return [field.strip(_PADDING) for field in line.split(separator)]
+
+
+def _is_no_data(fields: list[str], *, is_first: bool) -> bool:
+    if not any(fields) or fields[0].startswith("#") or fields[0].split(" ")[0].lower() in _HEADINGS:
         return True
-    return is_first and len(words) > 2 and "start" in words[1] and not words[2].isdigit()
+    return is_first and len(fields) > 2 and "start" in fields[1].lower()

@@ -145,10 +145,14 @@ class Promoters:
         laid = self._lay(bed)
         if not (touching := self._territory.touches(laid)).any():
             raise InputError(f"no row reaches the run's {self._map.species} promoters", bed.source)
-        if 2 * len(laid) < len(bed):
-            strangers = _sample(sorted(set(bed.chromosomes) - set(self._map.chromosomes)))
-            message = "%s: most rows are on chromosomes without promoters (%s); the run has %s"
-            _log.warning(message, bed.source, strangers, _sample(self._map.chromosomes))
+        if left_out := len(bed) - len(laid):
+            _log.log(
+                logging.WARNING if left_out > len(laid) else logging.INFO,
+                "%s: left out %s of %s rows, on chromosomes (%s) that are not the run's (%s)",
+                *(bed.source, f"{left_out:,}", f"{len(bed):,}"),
+                _sample(sorted(set(bed.chromosomes) - set(self._map.chromosomes))),
+                _sample(self._map.chromosomes),
+            )
         return _named(laid.take(touching), bed.names)
 
     def test(
