@@ -1,6 +1,6 @@
 """Clustal alignments, a family a file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from blsspeller.errors import InputError
@@ -9,11 +9,12 @@ from blsspeller.formats.records import Draft, clean_sequence, uncompressed_name
 from blsspeller.formats.species import LeafFinder
 from blsspeller.formats.text import Lines, excerpt
 
+_RUNNING_COUNT = "0123456789 \t\n"
 _CONSENSUS_MARKS = "*:. \t\n"
 
 
-def is_clustal_title(line: str) -> bool:
-    title = line.strip().lower()
+def starts_clustal(lines: Sequence[str]) -> bool:
+    title = lines[0].lower()
     return title.startswith("clustal") or "multiple sequence alignment" in title
 
 
@@ -27,7 +28,7 @@ def parse_clustal(lines: Lines, path: Path, leaves: LeafFinder) -> Iterator[Draf
     for name, pieces in rows.items():
         line = min(pieces)
         species = leaves.species_of(name, None, path, line)
-        draft.add(Gene(name, species, "".join(pieces.values())), line)
+        draft.add(Gene(name, species, clean_sequence(pieces.values(), path, pieces)), line)
         length, width = len(draft.genes[-1].sequence), len(draft.genes[0].sequence)
         if length != width:
             raise InputError(
@@ -47,13 +48,12 @@ def _rows(lines: Lines, path: Path) -> dict[str, dict[int, str]]:
         if not line.strip(_CONSENSUS_MARKS):
             in_block.clear()
             continue
-        name, *letters = line.split() or [""]
-        if name.upper() == "CLUSTAL":
+        try:
+            name, letters = line.split(None, 1)
+        except ValueError:
+            raise InputError("expected a name and its aligned letters", path, number) from None
+        if name == "CLUSTAL":
             raise InputError("a second alignment starts here; give one a file", path, number)
-        if letters and letters[-1].isdigit():  # a running count of letters
-            letters.pop()
-        if not letters:
-            raise InputError("expected a name and its aligned letters", path, number)
         if name in in_block:
             raise InputError(
                 f"gene {excerpt(name)} is repeated; did the aligner shorten the names?",
@@ -61,5 +61,5 @@ def _rows(lines: Lines, path: Path) -> dict[str, dict[int, str]]:
                 number,
             )
         in_block.add(name)
-        rows.setdefault(name, {})[number] = clean_sequence(["".join(letters)], path, number)
+        rows.setdefault(name, {})[number] = letters.rstrip(_RUNNING_COUNT)
     return rows

@@ -5,21 +5,22 @@ from __future__ import annotations
 import gc
 import logging
 import os
+import stat
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain, count, islice
+from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from blsspeller.errors import InputError, SettingsError
 from blsspeller.family import MAX_FAMILIES, MAX_LEAVES, Family, Gene
-from blsspeller.formats.clustal import is_clustal_title, parse_clustal
-from blsspeller.formats.fasta import parse_fasta
-from blsspeller.formats.maf import parse_maf
+from blsspeller.formats.clustal import parse_clustal, starts_clustal
+from blsspeller.formats.fasta import parse_fasta, starts_fasta
+from blsspeller.formats.maf import parse_maf, starts_maf
 from blsspeller.formats.records import Draft, uncompressed_name
 from blsspeller.formats.species import LeafFinder, read_gene_map
-from blsspeller.formats.speller import is_tree_line, parse_speller
+from blsspeller.formats.speller import parse_speller, starts_family
 from blsspeller.formats.text import Lines, excerpt, open_text
 from blsspeller.tree import Tree
 
@@ -34,6 +35,7 @@ _FAMILY_SUFFIXES = frozenset(
 _FILES_WORTH_WORKERS = 4000
 _BATCHES_PER_JOB = 4
 _NAMES_SHOWN = 5
+_TELLING_LINES = 3
 
 
 class _NotFamiliesError(InputError):
@@ -71,16 +73,20 @@ def read_families(
     """
     paths = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
     files = _list_files([Path(path) for path in paths])
-    species_of = read_gene_map(gene_map) if gene_map else None
-    leaves = LeafFinder(tree.leaves, species_of) if tree else None
+    leaves = None
+    if tree:
+        leaves = LeafFinder(tree.leaves, read_gene_map(gene_map, tree.leaves) if gene_map else None)
     with _collector_paused():
         groups = _grouped(_read_files(files, leaves, executor))
         if not groups:
             raise InputError("there are no families", ", ".join(map(str, paths)) or None)
-        _check_species_count(groups)
         families = [_assemble(group, aligned) for group in groups]
+        _check_species_count(families, groups)
+        del groups  # before the collector wakes
     if tree and all(family.tree for family in families):
         logger.warning("The species tree is not used, since every family brings its own.")
+    elif tree and len(tree.leaves) > 1 and not any(tree.lengths):
+        logger.warning("Every branch of the species tree has length 0, so nothing is conserved.")
     return families
 
 
@@ -97,21 +103,17 @@ def _collector_paused() -> Iterator[None]:
 
 
 def _list_files(paths: Sequence[Path]) -> list[_File]:
-    files: dict[tuple[int, int] | Path, _File] = {}
+    files = []
     for path in paths:
-        found = [_File(path, False)]
-        if path.is_dir():
-            found = [
+        if stat.S_ISDIR(path.stat().st_mode):
+            files += [
                 _File(entry, uncompressed_name(entry).suffix.lower() not in _FAMILY_SUFFIXES)
                 for entry in sorted(path.iterdir(), key=lambda entry: entry.name)
                 if not entry.name.startswith(".") and not entry.name.endswith("~")
             ]
-        for file in found:
-            status = file.path.stat()
-            identity = (status.st_dev, status.st_ino) if status.st_ino else file.path
-            if files.setdefault(identity, file) is not file:
-                raise InputError("the file is given twice, so would count twice", file.path)
-    return list(files.values())
+        else:
+            files.append(_File(path, False))
+    return files
 
 
 def _read_files(
@@ -157,38 +159,42 @@ def _read_file(file: _File, leaves: LeafFinder | None) -> Iterator[Draft | Path]
 
 
 def _parse(lines: Lines, path: Path, leaves: LeafFinder | None) -> Iterator[Draft]:
-    """Tell the format from the first two lines that are neither blank nor comments."""
-    head = list(islice((item for item in lines if item[1].lstrip()[:1] not in ";#"), 1))
-    if not head:
+    head = _head(lines)
+    filled = [(number, text.strip()) for number, text in head if text.strip()[:1] not in ";#"]
+    if not filled:
         raise _NotFamiliesError("the file is empty", path)
-    number, first = head[0][0], head[0][1].strip()
-    if first[0] != ">":
-        for item in lines:
-            head.append(item)
-            if item[1].strip():
-                break
+    start = [*(text for _, text in filled), "", ""][:_TELLING_LINES]
     lines = chain(head, lines)
-    if first[0] == ">":
+    if starts_fasta(start):
         parser = parse_fasta
-    elif len(head) > 1 and is_tree_line(head[-1][1].strip()) and first[0] != "(":
+    elif starts_family(start):
         return parse_speller(lines, path)
-    elif is_clustal_title(first):
+    elif starts_clustal(start):
         parser = parse_clustal
-    elif first.lower().split()[0] in ("a", "track", "browser") and _has_maf_row(head):
+    elif starts_maf(start):
         parser = parse_maf
     else:
         raise _NotFamiliesError(
-            f"this is not FASTA, Clustal, MAF or BLSSpeller's format; it starts {excerpt(first)}",
+            f"expected FASTA, Clustal, MAF or BLSSpeller's format, but found {excerpt(start[0])}",
             path,
-            number,
+            filled[0][0],
         )
     if leaves is None:
         raise SettingsError(f"{path} holds no trees, so a species tree is needed (--tree)")
     return parser(lines, path, leaves)
 
 
-def _has_maf_row(head: list[tuple[int, str]]) -> bool:
-    return head[-1][1].lower().split()[:1] in (["s"], ["a"], ["##maf"])
+def _head(lines: Lines) -> list[tuple[int, str]]:
+    """The lines that tell the format, from the first that is neither blank nor a comment."""
+    head = []
+    wanted = _TELLING_LINES
+    for number, text in lines:
+        wanted -= text.strip()[:1] not in ";#"
+        if wanted < _TELLING_LINES:
+            head.append((number, text))
+        if not wanted:
+            break
+    return head
 
 
 def _grouped(drafts: Iterable[Draft]) -> list[list[Draft]]:
@@ -234,41 +240,58 @@ def _rename_namesakes(groups: list[list[Draft]]) -> None:
             draft.name = next(free_names)
 
 
-def _check_species_count(groups: list[list[Draft]]) -> None:
-    species: set[str] = set()
-    for draft in chain.from_iterable(groups):
-        if draft.tree is None:
-            for gene, line in zip(draft.genes, draft.lines, strict=True):
-                species.add(gene.species)
-                if len(species) > MAX_LEAVES:
-                    raise InputError(
-                        f"with {excerpt(gene.species)} the input has more than {MAX_LEAVES} "
-                        "species, which is the limit",
-                        draft.path,
-                        line,
-                    )
+def _check_species_count(families: list[Family], groups: list[list[Draft]]) -> None:
+    species = dict.fromkeys(g.species for f in families if f.tree is None for g in f.genes)
+    if len(species) > MAX_LEAVES:
+        extra = list(species)[MAX_LEAVES]
+        raise next(
+            InputError(
+                f"the input has {len(species)} species, and the limit is {MAX_LEAVES}; "
+                f"{excerpt(extra)} is the first too many",
+                draft.path,
+                line,
+            )
+            for draft in chain.from_iterable(groups)
+            for gene, line in zip(draft.genes, draft.lines, strict=True)
+            if draft.tree is None and gene.species == extra
+        )
 
 
 def _assemble(group: list[Draft], aligned: bool) -> Family:
+    first = group[0]
+    genes = first.genes if len(group) == 1 else [gene for draft in group for gene in draft.genes]
+    if len({gene.id for gene in genes}) < len(genes):
+        _check_repeats(group)
+    if aligned:
+        _check_widths(group)
+    return Family(first.name, tuple(genes), first.tree)
+
+
+def _check_repeats(group: list[Draft]) -> None:
+    """Species may use the same ids, except where the id is what picks the leaf."""
     name, tree = group[0].name, group[0].tree
-    width = len(group[0].genes[0].sequence)
-    seen: dict[tuple[str, str], Gene] = {}
+    seen = set()
     for draft in group:
         for gene, line in zip(draft.genes, draft.lines, strict=True):
-            # Species may use the same ids, except where the id is what picks the leaf.
             key = (gene.id, "" if tree and gene.id in tree.leaves else gene.species)
-            if seen.setdefault(key, gene) is not gene:
+            if key in seen:
                 raise InputError(
                     f"gene {excerpt(gene.id)} is repeated in family {excerpt(name)}",
                     draft.path,
                     line,
                 )
-            if aligned and len(gene.sequence) != width:
+            seen.add(key)
+
+
+def _check_widths(group: list[Draft]) -> None:
+    width = len(group[0].genes[0].sequence)
+    for draft in group:
+        for index, gene in enumerate(draft.genes):
+            if len(gene.sequence) != width:
                 raise InputError(
-                    f"family {excerpt(name)} is not aligned, as its rows are of unequal length: "
-                    f"{excerpt(gene.id)} has {len(gene.sequence):,} columns, and the first "
-                    f"{width:,}",
+                    f"family {excerpt(group[0].name)} is not aligned, as its rows are of unequal "
+                    f"length: {excerpt(gene.id)} has {len(gene.sequence):,} columns, and the "
+                    f"first has {width:,}",
                     draft.path,
-                    line,
+                    draft.lines[index],
                 )
-    return Family(name, tuple(seen.values()), tree)

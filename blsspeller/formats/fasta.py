@@ -3,7 +3,7 @@
 import logging
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TextIO
@@ -16,11 +16,16 @@ from blsspeller.formats.text import Lines, excerpt
 
 logger = logging.getLogger(__name__)
 
+_USUAL_HEADER = re.compile(
+    r""">([^\s=]+) species=([^\s;,"']+) family=([^\s;,"']+)(?: location=([^\s;,"']+))?\n"""
+)
+"""What `write_families` writes, which is read in a third of the time that `_TAG` takes."""
 _TAG = re.compile(
     r"""(?<![^\s;,>]) (species|family|location) [ ]*=(?:[ ]+(?!\S*=))?
     (?: "((?:[^"]|"")*)" | '([^']*)' | ([^\s;]*) )""",
     re.VERBOSE | re.IGNORECASE,
 )
+_MATRIX_ROW = re.compile(r"(?:A\s*\[?)?\s*[0-9][0-9.\s]*\]?")
 _LOCATION = re.compile(r"(.+):([0-9]{1,15})-([0-9]{1,15})(?:\(([-+])\))?")
 _NEEDS_QUOTES = re.compile(r"""[\s;"']|,$""")
 
@@ -35,6 +40,11 @@ def write_families(families: Iterable[Family], stream: TextIO) -> None:
                 place = f"{at.chromosome}:{at.start + 1}-{at.end}({at.strand})"
                 header.append(_tag("location", place))
             stream.write(f">{' '.join(header)}\n{gene.sequence}\n")
+
+
+def starts_fasta(lines: Sequence[str]) -> bool:
+    """JASPAR files have such headers too, and are often kept beside the sequences."""
+    return lines[0].startswith(">") and not _MATRIX_ROW.fullmatch(lines[1])
 
 
 def parse_fasta(lines: Lines, path: Path, leaves: LeafFinder) -> Iterator[Draft]:
@@ -95,6 +105,8 @@ def _parse_header(
     header: str, path: Path, line: int
 ) -> tuple[str, str | None, str | None, str | None]:
     """The id, species, family and location."""
+    if usual := _USUAL_HEADER.fullmatch(header):
+        return usual[1], usual[2], usual[3], usual[4]
     words = header.lstrip()[1:].split(maxsplit=1)
     if not words:
         raise InputError("the header has no id", path, line)

@@ -1,8 +1,9 @@
 """UCSC's Multiple Alignment Format, a family a block."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from blsspeller.errors import InputError
@@ -14,17 +15,25 @@ from blsspeller.formats.text import Lines, excerpt
 _IGNORED_KINDS = frozenset(["i", "e", "q", "p", "r", "track", "browser"])
 
 
+def starts_maf(lines: Sequence[str]) -> bool:
+    """Whether the first lines of a file, without comments, open a block."""
+    kinds = [word.lower() for line in lines for word in line.split()[:1]]
+    return kinds[0] in ("a", "track", "browser") and not {"s", "a"}.isdisjoint(kinds[1:])
+
+
 def parse_maf(lines: Lines, path: Path, leaves: LeafFinder) -> Iterator[Draft]:
     """Each block as a family, named after the place of its first row."""
     draft, block_line = None, 0
-    for number, line in lines:
+    for number, line in chain(lines, [(0, "")]):
         fields = line.split()
-        kind = fields[0].lower() if fields else "#"
-        if kind == "a":
+        kind = fields[0].lower() if fields else ""
+        if kind in ("a", ""):
             if draft:
                 yield _finished(draft, block_line)
-            draft, block_line = Draft("", path), number
-        elif kind == "s" and draft:
+            draft, block_line = Draft("", path) if kind else None, number
+        elif kind == "s":
+            if draft is None:
+                raise InputError("an s line stands outside any block", path, number)
             draft.add(_parse_row(fields, path, number, leaves), number)
             length, width = len(draft.genes[-1].sequence), len(draft.genes[0].sequence)
             if length != width:
@@ -35,8 +44,6 @@ def parse_maf(lines: Lines, path: Path, leaves: LeafFinder) -> Iterator[Draft]:
             raise InputError(
                 f"expected a line of a MAF block, but found {excerpt(line.strip())}", path, number
             )
-    if draft:
-        yield _finished(draft, block_line)
 
 
 def _parse_row(fields: list[str], path: Path, line: int, leaves: LeafFinder) -> Gene:

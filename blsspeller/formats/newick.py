@@ -21,7 +21,8 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
-_NEEDS_QUOTES = re.compile(r"""[\s(),:;\[\]'"]""")
+_NEEDS_QUOTES = re.compile(r"""[\s(),:;\[\]'"#>]""")
+_NOT_NEWICK = "this is not a Newick tree, such as ((A:0.1,B:0.2):0.1,C:0.3);"
 _PUNCTUATION = frozenset(["(", ")", ",", ":", ";", ""])
 
 
@@ -82,7 +83,7 @@ class _Parser:
         if not self._token:
             self._fail("there is no tree")
         if self._token[0] in "#>":
-            self._fail("this is not a Newick tree, which looks like (A:0.1,B:0.2);")
+            self._fail(_NOT_NEWICK)
         while True:
             while self._accept("("):
                 self._open_clades.append([])
@@ -94,9 +95,12 @@ class _Parser:
                 break
             if not self._accept(","):
                 self._unexpected("',' or ')'")
-        if self._accept(";") and self._token:
-            self._fail("more follows the tree's final ';'; give one tree only")
-        if self._token:
+        if self._accept(";"):
+            if self._token:
+                self._fail("more follows the tree's final ';'; give one tree only")
+        elif len(self._parents) == 1:
+            self._fail(_NOT_NEWICK)
+        elif self._token:
             self._unexpected("the final ';'")
         return Tree(tuple(self._parents), tuple(self._lengths), tuple(self._names))
 

@@ -1,7 +1,8 @@
 """What the readers of family files have in common."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 
 from blsspeller.errors import InputError
@@ -45,16 +46,16 @@ class Draft:
         self.lines.append(line)
 
 
-def clean_sequence(lines: Sequence[str], path: Path, first_line: int) -> str:
-    """Join consecutive lines of a file into the letters of a `Gene`."""
+def clean_sequence(lines: Collection[str], path: Path, line: int | Iterable[int]) -> str:
+    """Join lines into the letters of a `Gene`. `line` numbers the first of them, or each."""
     letters = "".join(lines).encode().translate(_CLEAN, _SPACES)
     if _INVALID not in letters:
         return letters.decode()
     allowed = (_READ + _SPACES).decode()
     number, letter = next(
         (number, letter)
-        for number, line in enumerate(lines, first_line)
-        for letter in line
+        for number, text in zip(count(line) if isinstance(line, int) else line, lines, strict=False)
+        for letter in text
         if letter not in allowed
     )
     hint = ""

@@ -1,7 +1,9 @@
 """Which leaf of a tree a gene belongs to: by its species' name, a gene map, or its id."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
+from itertools import dropwhile
 from pathlib import Path
 
 from blsspeller.errors import InputError
@@ -14,21 +16,24 @@ _SEPARATOR = re.compile(r"[\W_]")
 _LEAVES_SHOWN = 8
 
 
-def read_gene_map(path: Path | str) -> dict[str, str]:
-    """Each gene's species, from a table with those two columns, or from just the two."""
+def read_gene_map(path: Path | str, leaves: Iterable[str]) -> dict[str, str]:
+    """Each gene's species. Without a header, the species are in the column that names leaves."""
     table = read_table(path, _GENE_COLUMN, _SPECIES_COLUMN, header_optional=True)
-    columns = (0, 1)
+    rows = list(dropwhile(lambda row: len(row.cells) == 1, table.rows))  # a title
+    if not rows:
+        raise InputError("expected rows of a gene and its species", path)
     if table.header:
         columns = (table.column(*_GENE_COLUMN), table.column(*_SPECIES_COLUMN))
+    else:
+        known = set(map(_loosely, leaves))
+        hits = Counter(
+            i for row in rows for i, cell in enumerate(row.cells) if _loosely(cell) in known
+        )
+        best = max([1, *hits], key=hits.__getitem__)
+        columns = (0 if best else 1, best)
     species_of: dict[str, str] = {}
-    for row in table.rows:
-        if not table.header and len(row.cells) != len(columns):
-            raise InputError(
-                "expected a gene and its species, or a header that names those columns",
-                path,
-                row.line,
-            )
-        gene, species = row.cells[columns[0]], row.cells[columns[1]]
+    for row in rows:
+        gene, species = (row.cells[i] if i < len(row.cells) else "" for i in columns)
         if not gene or not species:
             raise InputError("the row lacks its gene or its species", path, row.line)
         if species_of.setdefault(gene, species) != species:

@@ -6,7 +6,7 @@ species, as are the leaves, and paralogs are parted by spaces.
 """
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NoReturn
 
@@ -31,7 +31,7 @@ def parse_speller(lines: Lines, path: Path) -> Iterator[Draft]:
         reader = _FamilyLines(lines, path, name, start)
         newick = reader.next_filled()
         if newick not in trees:
-            if not is_tree_line(newick):
+            if not newick.startswith("(") and not newick.endswith(";"):
                 reader.fail(f"expected its tree, but found {excerpt(newick)}")
             if len(trees) == _TREES_CACHED:
                 trees.clear()
@@ -47,8 +47,10 @@ def parse_speller(lines: Lines, path: Path) -> Iterator[Draft]:
         yield draft
 
 
-def is_tree_line(line: str) -> bool:
-    return line.startswith("(") or line.endswith(";")
+def starts_family(lines: Sequence[str]) -> bool:
+    """Whether the first three lines of a file, stripped, are meant as a name, tree and count."""
+    name, tree, count = lines
+    return not name.startswith("(") and (tree.startswith("(") or (";" in tree and count.isdigit()))
 
 
 class _FamilyLines:
@@ -77,18 +79,20 @@ def _add_entry(draft: Draft, reader: _FamilyLines, leaves: LeafFinder) -> None:
     ids, species = names.split(), sys.intern(species.strip())
     if not ids:
         reader.fail(f"expected a gene and its species, but found {excerpt(label)}")
-    species_leaf = leaves.find(species)
-    if not species_leaf:
-        for index, gene_id in enumerate(ids):
-            if not (leaf := leaves.find(gene_id)):
-                reader.fail(
-                    f"neither gene {excerpt(gene_id)} nor species {excerpt(species)} is in the "
-                    f"tree, {leaves.describe()}"
-                )
-            ids[index] = leaf
+    gene_leaves = [leaves.find(gene_id) for gene_id in ids]
+    if gene_leaves != ids:
+        if species_leaf := leaves.find(species):
+            species = species_leaf
+        elif all(gene_leaves):
+            ids = list(filter(None, gene_leaves))
+        else:
+            reader.fail(
+                f"neither gene {excerpt(ids[gene_leaves.index(None)])} nor species "
+                f"{excerpt(species)} is in the tree, {leaves.describe()}"
+            )
     sequences = reader.next().split() or [""] * len(ids)
     cleaned = [clean_sequence([letters], draft.path, reader.line) for letters in sequences]
     if len(cleaned) != len(ids):
         reader.fail(f"the entry has {len(ids)} gene ids but {len(cleaned)} sequences")
     for gene_id, sequence in zip(ids, cleaned, strict=True):
-        draft.add(Gene(gene_id, species_leaf or species, sequence), line)
+        draft.add(Gene(gene_id, species, sequence), line)

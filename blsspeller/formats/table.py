@@ -4,11 +4,14 @@ import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from blsspeller.errors import InputError
 from blsspeller.files import open_output
 from blsspeller.formats.text import excerpt, open_text
+
+MAX_LINES = 20_000_000
 
 _SEPARATORS = "\t,; "
 _HEADER_WITHIN = 200
@@ -52,7 +55,10 @@ class Table:
 
 
 def read_table(
-    path: Path | str, *required: str | Sequence[str], header_optional: bool = False
+    path: Path | str,
+    *required: str | Sequence[str],
+    header_optional: bool = False,
+    max_lines: int = MAX_LINES,
 ) -> Table:
     """Read a table with tabs, commas, semicolons or spaces between its cells.
 
@@ -66,12 +72,15 @@ def read_table(
     """
     path = Path(path)
     with open_text(path) as file:
-        lines = list(file)
+        lines = list(islice(file, max_lines + 1))
+    if len(lines) > max_lines:
+        raise InputError(f"the file has more than {max_lines:,} lines, which is the limit", path)
     filled = [line for line in lines[:_HEADER_WITHIN] if line.strip(_SEPARATORS + '"\n')]
     if not filled:
         raise InputError("the file is empty", path)
     wanted = [[names] if isinstance(names, str) else names for names in required]
-    if found := _find_header(lines, wanted):
+    usual = _usual_separator(filled)
+    if found := _find_header(lines, wanted, _SEPARATORS if usual == " " else _SEPARATORS[:-1]):
         start, separator, header = found
         rows = _rows(lines, start + 1, separator, path)
         return Table(
@@ -83,8 +92,7 @@ def read_table(
             f"no row names the columns {columns}; the file starts {excerpt(filled[0].strip())}",
             path,
         )
-    separator = next((mark for mark in _SEPARATORS if mark in filled[-1].strip()), " ")
-    return Table(path, (), list(_rows(lines, 0, separator, path)))
+    return Table(path, (), list(_rows(lines, 0, usual, path)))
 
 
 def write_table(
@@ -100,19 +108,30 @@ def write_table(
         )
 
 
+def _usual_separator(lines: list[str]) -> str:
+    rows = [line.strip() for line in lines if line[0] != "#"]
+    for separator in _SEPARATORS:
+        if 2 * sum(separator in row for row in rows) >= len(rows):
+            return separator
+    return " "
+
+
 def _find_header(
-    lines: list[str], wanted: list[Sequence[str]]
+    lines: list[str], wanted: list[Sequence[str]], separators: str
 ) -> tuple[int, str, tuple[str, ...]] | None:
-    for separators in (_SEPARATORS[:-1], " "):  # a title's words must not pass for a header
-        for index, line in enumerate(lines[:_HEADER_WITHIN]):
-            for separator in sorted(separators, key=line.count, reverse=True):
-                cells = _trimmed(
-                    next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-                )
-                keys = set(map(_key, cells))
-                if cells and all(keys.intersection(map(_key, names)) for names in wanted):
+    """Its index, separator and cells. A comment or a row of spaced words is the last resort."""
+    headers = []
+    for index, line in enumerate(lines[:_HEADER_WITHIN]):
+        for separator in sorted(separators, key=lambda mark: (mark == " ", -line.count(mark))):
+            cells = _trimmed(next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
+            keys = set(map(_key, cells))
+            if cells and all(keys.intersection(map(_key, names)) for names in wanted):
+                if separator != " " and line[0] != "#":
                     return index, separator, cells
-    return None
+                if cells[0] != "#" or separator != " ":
+                    headers.append((index, separator, cells))
+                break
+    return headers[-1] if headers else None
 
 
 def _rows(lines: list[str], start: int, separator: str, path: Path) -> Iterator[Row]:
