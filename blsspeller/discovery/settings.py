@@ -32,13 +32,9 @@ class Settings:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "bls", tuple(sorted({float(percent) for percent in self.bls})))
-        for option, value, choices in (
-            ("--mode", self.mode, get_args(Mode)),
-            ("--alphabet", self.alphabet, tuple(ALPHABETS)),
-            ("--normalize", self.normalize, get_args(Normalize)),
-        ):
-            if value not in choices:
-                raise SettingsError(f"{option} must be one of {', '.join(choices)}, not {value!r}")
+        check_choice("--mode", self.mode, get_args(Mode))
+        check_choice("--alphabet", self.alphabet, tuple(ALPHABETS))
+        check_choice("--normalize", self.normalize, get_args(Normalize))
         check_range("--max-length", self.max_length, 1, MAX_WORD_LENGTH)
         check_range("--min-length", self.min_length, 1, MAX_WORD_LENGTH)
         if self.min_length > self.max_length:
@@ -53,6 +49,11 @@ class Settings:
         if self.min_families < 1:
             raise SettingsError(f"--min-families must be at least 1, not {self.min_families}")
         check_range("--min-confidence", self.min_confidence, 0, 1)
+
+
+def check_choice(option: str, value: str, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise SettingsError(f"{option} must be one of {', '.join(choices)}, not {value!r}")
 
 
 def check_range(option: str, value: float, lowest: float, highest: float) -> None:

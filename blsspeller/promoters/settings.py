@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from blsspeller.discovery.settings import check_range
+from blsspeller.discovery.settings import check_choice, check_range
 from blsspeller.errors import SettingsError
 from blsspeller.family import MAX_LEAVES
 
@@ -30,12 +30,8 @@ class PromoterSettings:
     min_species: int = 2
 
     def __post_init__(self) -> None:
-        for option, value, choices in (
-            ("--anchor", self.anchor, get_args(Anchor)),
-            ("--neighbours", self.neighbours, get_args(Neighbours)),
-        ):
-            if value not in choices:
-                raise SettingsError(f"{option} must be one of {', '.join(choices)}, not {value!r}")
+        check_choice("--anchor", self.anchor, get_args(Anchor))
+        check_choice("--neighbours", self.neighbours, get_args(Neighbours))
         check_range("--upstream", self.upstream, 0, MAX_FLANK)
         check_range("--downstream", self.downstream, 0, MAX_FLANK)
         check_range("--min-length", self.min_length, 1, MAX_FLANK)
