@@ -9,6 +9,9 @@ from blsspeller.discovery import merge, pilot, search, subtrees, sweep, windows
 from blsspeller.discovery.pipeline import Cell, count_kept, piloted, score_words, start_search
 from blsspeller.discovery.run import Run, Totals
 from blsspeller.discovery.selection import select_motifs
+from blsspeller.discovery.settings import Settings
+from blsspeller.family import Family, Gene
+from blsspeller.formats.newick import parse_tree
 from blsspeller.iupac import degeneracy
 from blsspeller.parallel import Resources, open_executor
 from blsspeller.shards import Shards
@@ -118,3 +121,18 @@ def test_listed_words(seed, always_pilot, tmp_path, executor):
     words = sorted(table)[:: len(table) // 12 + 1]
     found = score_words(started(*case, tmp_path, executor), words, executor)
     assert as_table([found]) == {word: table[word] for word in words}
+
+
+def test_a_window_that_starts_on_a_blank_hides_no_word(tmp_path, executor):
+    """Whatever letter stands in for the N, one of the words that follow has it."""
+    tree = parse_tree("(A:1,B:1);")
+    settings = Settings(
+        min_length=4, max_length=4, max_degenerate=0, min_families=1, min_confidence=0
+    )
+    row = "NCAG" + "".join(f"T{base}CAG" for base in "ACGT") + "T" * 16
+    other = "N".join(base + "CAG" for base in "ACGT")
+    families = [
+        Family(f"f{n}", (Gene("a", "A", "T" * n + row), Gene("b", "B", other))) for n in range(8)
+    ]
+    case = families, tree, settings
+    assert fast_table(*case, tmp_path, executor) == reference_table(*case)

@@ -145,7 +145,8 @@ cdef inline void gather_family(
                 slot = <uint32_t>(<uint32_t>suffix * 2654435761U) >> 24
                 out[0] = suffix
                 out += usable & (recent[slot] != suffix)
-                recent[slot] = suffix
+                # An unusable suffix may have the bits of a usable one: its end can be 0.
+                recent[slot] = suffix | -<uint64_t>(not usable)
             window += SCAN_STEP
     found.size = out - found.suffixes
     found.unit_families[found.units] = family
