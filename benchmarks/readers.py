@@ -1,4 +1,4 @@
-"""Time `read_families` on large generated inputs: python benchmarks/readers.py [--jobs N]"""
+"""Time `read_families` on large generated inputs: python -m benchmarks.readers [--jobs N]"""
 
 import argparse
 import random

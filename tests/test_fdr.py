@@ -5,13 +5,14 @@ import shlex
 import shutil
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise, product
 
 import pytest
 from click.testing import CliRunner
 
 from blsspeller.cli import main
-from blsspeller.discovery import fdr, pipeline
+from blsspeller.discovery import fdr
 from blsspeller.discovery.discover import discover
 from blsspeller.discovery.fdr import estimate_fdr, stored_fdr_tables
 from blsspeller.discovery.nulls import Null, shuffled
@@ -72,14 +73,14 @@ def run(planted, tmp_path):
 
 @pytest.fixture
 def counted(monkeypatch):
-    """A list that grows by one for each discovery."""
+    """A list that grows by one for each shuffled copy."""
     calls = []
 
-    def count_kept(*arguments):
+    def counting(*arguments):
         calls.append(arguments)
-        return pipeline.count_kept(*arguments)
+        return shuffled(*arguments)
 
-    monkeypatch.setattr(fdr, "count_kept", count_kept)
+    monkeypatch.setattr(fdr, "shuffled", counting)
     return calls
 
 
@@ -225,11 +226,13 @@ def test_damaged_or_foreign_counts_are_made_again(run, counted):
 
 
 def test_an_interrupted_null_resumes(run, monkeypatch):
-    def interrupt(*_):
-        raise KeyboardInterrupt
+    def interrupt(count, counted_run, selections):
+        if counted_run.path != run.path:
+            raise KeyboardInterrupt
+        return count(counted_run, selections)
 
     with monkeypatch.context() as patch:
-        patch.setattr(pipeline, "census", interrupt)
+        patch.setattr(fdr, "count_by_shape", partial(interrupt, fdr.count_by_shape))
         assert invoke(run, status=130).stdout == ""
     assert stored_fdr_tables(run) == []
     resumed = invoke(run)

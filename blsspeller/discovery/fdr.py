@@ -1,6 +1,7 @@
 """False discovery rates: the motifs kept on shuffled input, over those kept on the real one."""
 
 import logging
+import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,7 +11,9 @@ from typing import Literal, get_args
 
 import numpy as np
 
+from blsspeller.corpus import Corpus
 from blsspeller.discovery.fdr_table import FdrTable, advice, write_fdr_table
+from blsspeller.discovery.merge import write_table
 from blsspeller.discovery.null_store import (
     Counts,
     Sample,
@@ -19,10 +22,11 @@ from blsspeller.discovery.null_store import (
     stored_samples,
 )
 from blsspeller.discovery.nulls import Null, NullKind, shuffled
-from blsspeller.discovery.pipeline import Cell, count_kept
-from blsspeller.discovery.run import Run
+from blsspeller.discovery.pipeline import Cell, count_kept, piloted, start_search
+from blsspeller.discovery.run import TABLE_FOLDER, Run
 from blsspeller.discovery.selection import Selection, count_by_shape
 from blsspeller.discovery.settings import Settings, check_range
+from blsspeller.discovery.sweep import tally
 from blsspeller.errors import SettingsError
 from blsspeller.files import check_output
 from blsspeller.parallel import Executor, Resources, open_executor
@@ -155,11 +159,11 @@ def _layout(settings: Settings, grid: str) -> tuple[Settings, tuple[Cell, ...]]:
 
 def _count(run: Run, sample: Sample, executor: Executor, shards: Shards) -> Counts:
     settings, cells = _layout(run.settings, sample.grid)
+    corpus = run.corpus
     if sample.null:
-        corpus = shuffled(run.corpus, run.families, settings, sample.null, sample.replicate)
-        return count_kept(corpus, settings, cells, shards, executor)
+        corpus = shuffled(corpus, run.families, settings, sample.null, sample.replicate)
     if sample.grid == "paper":
-        return count_kept(run.corpus, settings, cells, shards, executor)
+        return count_kept(corpus, settings, cells, shards, executor)
     selections = [
         Selection(
             min_families=cell.min_families,
@@ -168,7 +172,24 @@ def _count(run: Run, sample: Sample, executor: Executor, shards: Shards) -> Coun
         )
         for cell in cells
     ]
-    return count_by_shape(run, selections)
+    if sample.null is None:
+        return count_by_shape(run, selections)
+    return count_by_shape(_scratch_run(run, corpus, shards, executor), selections)
+
+
+def _scratch_run(run: Run, corpus: Corpus, shards: Shards, executor: Executor) -> Run:
+    """The run's discovery on another corpus, with its table among the shards.
+
+    Such a table is seldom larger than the real one, and it saves `count_kept`'s second pass.
+    """
+    table = shards.folder / TABLE_FOLDER
+    shutil.rmtree(table, ignore_errors=True)
+    table.mkdir()
+    search = start_search(corpus, run.settings, shards, executor)
+    rule = run.settings.min_families, run.settings.min_confidence
+    tallied = tally(search, piloted(search, *rule, executor)[0], *rule, executor)
+    motifs = write_table(search, tallied, run.settings, table, executor).motifs
+    return replace(run, path=shards.folder, totals=replace(run.totals, motifs=motifs))
 
 
 def _announcement(sample: Sample, replicates: int) -> str:
