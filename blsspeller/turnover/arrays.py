@@ -1,5 +1,7 @@
 """Names for the kinds of array that the kernels take."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -27,3 +29,22 @@ def followed(first: Indexes, second: Indexes) -> Indexes:
 
 
 _NOWHERE = indexes([ABSENT])
+
+
+def batched(sizes: Sequence[int], least: int) -> list[slice]:
+    """Runs of items, each but the last with at least this total size."""
+    spans: list[slice] = []
+    total = 0
+    for stop, size in enumerate(sizes, 1):
+        total += size
+        if total >= least or stop == len(sizes):
+            spans.append(slice(spans[-1].stop if spans else 0, stop))
+            total = 0
+    return spans
+
+
+def ranges(starts: NDArray[np.integer], stops: NDArray[np.integer]) -> tuple[Indexes, Indexes]:
+    """Every number of many ranges: which range it is of, and the number."""
+    counts = stops - starts
+    owners = np.repeat(np.arange(len(counts)), counts)
+    return indexes(owners), indexes(np.arange(len(owners)) + (stops - counts.cumsum())[owners])

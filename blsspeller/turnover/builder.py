@@ -87,6 +87,7 @@ class Block:
                 len(reached) != 1
                 or step < 1
                 or sides != state.kind & self.site_sides
+                or (self.site_sides == Kind.MATCH != state.kind)
                 or {state.parent, state.child} - {0, step}
             ):
                 raise SettingsError(f"{state} is out of turn: a site's columns must come in order")

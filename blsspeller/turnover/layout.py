@@ -38,6 +38,10 @@ class Layout:
         self.block_hubs = indexes([hubs[link.target.index] for link in hmm.links])
         self.block_sources = indexes([link.source.index for link in hmm.links])
         self.block_targets = indexes([link.target.index for link in hmm.links])
+        self.blocks_by_element = indexes(np.argsort(self.block_elements, kind="stable"))
+        self.element_starts = indexes(
+            np.searchsorted(np.sort(self.block_elements), np.arange(len(first_classes) + 1))
+        )
 
         self.kinds, self.parent_classes, self.child_classes, self.steps = map(
             indexes, zip(*self._states, strict=True)
@@ -61,6 +65,19 @@ class Layout:
         if not (np.abs(totals - 1).max() < _TOLERANCE and edges.min() >= 0):
             raise SettingsError(f"the model's transitions are no probabilities at length {t:g}")
         return edges, values[self._link_functions]
+
+    def region_transitions(self, edges: Floats) -> Floats:
+        """Among the regions' states, by target and then source."""
+        size = self.region_states
+        inside = np.flatnonzero(self.sources[: self.arrival_starts[size]] < size)
+        matrix = np.zeros((size, size))
+        np.add.at(matrix, (self.targets[inside], self.sources[inside]), edges[inside])
+        return matrix
+
+    def exits(self, edges: Floats) -> Floats:
+        """By state: the chance of going on to a hub."""
+        leaving = self.kinds[self.targets] == Kind.SILENT
+        return np.bincount(self.sources, edges * leaving, len(self.kinds)).astype(float)
 
     def _starts(self, states: Indexes) -> Indexes:
         return indexes(np.searchsorted(states, np.arange(len(self.kinds) + 1)))

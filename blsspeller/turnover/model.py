@@ -1,5 +1,7 @@
 """A model ready for use: parameters, factors and a design, and their numbers on any branch."""
 
+import math
+import pickle
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -13,7 +15,7 @@ from blsspeller.turnover.builder import Element, Kind
 from blsspeller.turnover.designs import Design, full
 from blsspeller.turnover.layout import Layout
 from blsspeller.turnover.parameters import Parameters
-from blsspeller.turnover.substitution import Classes, gtr
+from blsspeller.turnover.substitution import RETAINED, Classes, gtr
 
 PSEUDOCOUNT = 0.1
 _MOST_SITES = 100
@@ -23,6 +25,13 @@ _STRETCH_WIDTH = 8
 _STRETCH_SPEED = 0.25
 """Of a conserved stretch, which is a site of no factor: slow, gapless, and of any letters."""
 
+_LEAST_CHANCE = 3e-4
+"""A window is followed up if one sequence alone makes it this likely to be a site..."""
+_LEAST_SCORE = -1.0
+"""...and has these log odds under the element's matrix."""
+
+_TABULATED_GAPS = 48
+_NEVER = 1e-200
 _CACHED_BYTES = 32 << 20
 
 
@@ -30,20 +39,23 @@ _CACHED_BYTES = 32 << 20
 class Branch:
     """A model's numbers at one branch length."""
 
-    length: float
     edges: Floats
     """The probability of each edge of the layout."""
     entries: Floats
     """The probability of entering each site block."""
+    exits: Floats
+    region_transitions: Floats
     matrices: Floats
     """See `Classes.matrices`."""
-    no_gap: float
-    """The chance that a background match follows another."""
-    retention: Floats
-    """By element: the chance that a site stays, over that of as many gapless background columns."""
-    loss: Floats
-    gain: Floats
-    """By element: the chance that a site starts at a background position of the parent."""
+    joint: Floats
+    """The probability of each pair of letters in a background match."""
+    log_fates: Floats
+    """By fate and element: the log chance that a site is retained, or lost, or that one is gained
+    at a position. Retention is against that of as many background columns without a gap."""
+    log_no_gap: float
+    """The log chance that a background match follows another."""
+    log_gaps: Floats
+    """By length: the log chance of a gap of one kind between two matches."""
 
 
 class Model:
@@ -62,6 +74,7 @@ class Model:
         self.elements = _elements(self.factors, parameters)
 
         self.widths = indexes([*(element.width for element in self.elements), _STRETCH_WIDTH])
+        self.widest = int(self.widths.max())
         self.first_classes = indexes(1 + np.cumsum(self.widths) - self.widths)
         stretch = np.tile(self.frequencies, (_STRETCH_WIDTH, 1))
         columns = np.vstack([*(element.columns for element in self.elements), stretch])
@@ -72,14 +85,18 @@ class Model:
 
         self.hmm = design(parameters, self.elements)
         self.layout = Layout(self.hmm, self.first_classes.tolist())
-        self.priors = self._by_element(self.layout.probabilities(0.0)[1], Kind.MATCH)
+        self.root_entries = self.layout.probabilities(0.0)[1]
+        self.priors = self._by_element(self.root_entries, Kind.MATCH)
         """By element: the chance that a site starts at a background position of the root."""
         self.priors[-1] = parameters.sites.conserved_density
+        self.log_priors = _log(self.priors)
+        self.log_cutoffs = np.maximum(math.log(_LEAST_CHANCE) - self.log_priors[:-1], _LEAST_SCORE)
+        """By element: the log odds below which a window is not followed up."""
         branch_bytes = 8 * len(self.layout.sources) + 3 * self.classes.rates.nbytes
         self.branch = lru_cache(maxsize=min(1024, _CACHED_BYTES // branch_bytes))(self._branch)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self.parameters, self.factors, self.design)
+        return _rebuilt, (pickle.dumps((self.parameters, self.factors, self.design)),)
 
     def with_parameters(self, parameters: Parameters) -> "Model":
         return Model(parameters, self.factors, self.design)
@@ -94,20 +111,51 @@ class Model:
         loss = np.divide(lost, retained + lost, out=np.zeros_like(lost), where=lost > 0)
         loss[-1] = loss.max()
         gained[-1] = self.priors[-1] * loss[-1]
-        no_gap = self._no_gap(t)
-        retention = (1 - loss) / np.maximum(no_gap**self.widths, 1e-12)
-        return Branch(t, edges, entries, self.classes.matrices(t), no_gap, retention, loss, gained)
+        transitions, matrices = self.layout.region_transitions(edges), self.classes.matrices(t)
+        log_no_gap, log_gaps = self._gaps(t)
+        log_fates = _log(np.array([1 - loss, loss, gained]))
+        log_fates[RETAINED] -= self.widths * log_no_gap
+        return Branch(
+            edges=edges,
+            entries=entries,
+            exits=self.layout.exits(edges),
+            region_transitions=transitions,
+            matrices=matrices,
+            joint=self.frequencies[:, None] * matrices[RETAINED, 0],
+            log_fates=log_fates,
+            log_no_gap=log_no_gap,
+            log_gaps=log_gaps,
+        )
 
-    def _no_gap(self, t: float) -> float:
-        moves = [
-            move
-            for move in self.hmm.regions[0].block.transitions
-            if move.source.kind == move.target.kind == Kind.MATCH
-        ]
-        return sum(move.probability(t) for move in moves if move.source is moves[0].source)
+    def _gaps(self, t: float) -> tuple[float, Floats]:
+        """From the first region's own transitions, around its first match state."""
+        block = self.hmm.regions[0].block
+        chance = {(move.source, move.target): move.probability(t) for move in block.transitions}
+        match = next(state for state in block.states if state.kind == Kind.MATCH)
+        gaps = [state for state in block.states if state.kind == Kind.DELETE]
+        going_on = np.array([[chance.get((a, b), 0.0) for b in gaps] for a in gaps])
+        opening = np.array([chance.get((match, gap), 0.0) for gap in gaps])
+        closing = np.array([chance.get((gap, match), 0.0) for gap in gaps])
+        by_length = [1.0]
+        for _ in range(_TABULATED_GAPS):
+            by_length.append(opening @ closing)
+            opening = opening @ going_on
+        no_gap = max(chance.get((match, match), 0.0), _NEVER)
+        return math.log(no_gap), np.log(np.maximum(by_length, _NEVER) / no_gap)
 
     def _by_element(self, entries: Floats, sides: Kind) -> Floats:
         return self.layout.per_element(entries, sides, len(self.widths))
+
+
+@lru_cache(maxsize=1)
+def _rebuilt(recipe: bytes) -> Model:
+    """A worker gets the same model with task after task, and builds it once."""
+    return Model(*pickle.loads(recipe))
+
+
+def _log(values: Floats) -> Floats:
+    logs: Floats = np.log(values, out=np.full_like(values, -np.inf), where=values > 0)
+    return logs
 
 
 def _elements(factors: Sequence[Motif], parameters: Parameters) -> tuple[Element, ...]:

@@ -128,7 +128,10 @@ class Parameters:
     def load(cls, path: Path | str) -> "Parameters":
         """Read what `save` wrote. A number that the file leaves out keeps its default."""
         with open_text(path) as file:
-            text = file.read()
+            return cls.from_json(file.read(), path)
+
+    @classmethod
+    def from_json(cls, text: str, path: Path | str | None = None) -> "Parameters":
         try:
             return cls._from_record(json.loads(text))
         except json.JSONDecodeError as error:

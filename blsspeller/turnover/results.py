@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, fields
@@ -101,8 +102,9 @@ def as_text(results: Iterable[AlignedFamily]) -> dict[str, str]:
     return {name: stream.getvalue() for name, stream in streams.items()}
 
 
-def write_files(folder: Path, parts: Iterable[dict[str, str]]) -> None:
-    """Join what `as_text` gave."""
+def write_files(folder: Path, parts: Iterable[dict[str, str]]) -> Counter[str]:
+    """Join what `as_text` gave. Returns the number of lines in each file, without its header."""
+    lines: Counter[str] = Counter()
     with ExitStack() as stack:
         files = {
             name: stack.enter_context((folder / name).open("w", encoding="utf-8"))
@@ -113,6 +115,8 @@ def write_files(folder: Path, parts: Iterable[dict[str, str]]) -> None:
         for part in parts:
             for name, text in part.items():
                 files[name].write(text)
+                lines[name] += text.count("\n")
+    return lines
 
 
 def _cells(record: Site | Event, columns: tuple[str, ...]) -> list[object]:

@@ -49,6 +49,11 @@ class Classes:
         lost, gained = self._switching(every, background, t), self._switching(background, every, t)
         return np.maximum(np.stack([retained, lost, gained]), 0)
 
+    def background_matrices(self, times: Floats) -> Floats:
+        decays = np.exp(times[:, None, None] * self._values[0])
+        matrices: Floats = (self._left[0] * decays) @ self._right[0]
+        return matrices
+
     def _switching(self, before: slice, after: slice, t: float) -> Floats:
         first, second = self._values[before, :, None] * t, self._values[after, None, :] * t
         mean = np.exp(np.maximum(first, second)) * _mean_exp(-np.abs(first - second))
