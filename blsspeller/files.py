@@ -21,6 +21,10 @@ DRAFT_PREFIX = ".partial-"
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 
 
+def as_paths(inputs: StrPath | Iterable[StrPath]) -> list[Path]:
+    return list(map(Path, [inputs] if isinstance(inputs, str | os.PathLike) else inputs))
+
+
 def check_output(path: StrPath | None, inputs: Iterable[StrPath | None] = ()) -> None:
     """Refuse, before long work, a path that cannot be written or that is one of the inputs.
 

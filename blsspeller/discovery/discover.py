@@ -1,6 +1,5 @@
 """From files of families to a run folder."""
 
-import hashlib
 import logging
 import os
 import tempfile
@@ -20,9 +19,9 @@ from blsspeller.discovery.sweep import tally
 from blsspeller.discovery.table import TableWriter
 from blsspeller.errors import InputError, SettingsError
 from blsspeller.family import MAX_LEAVES, Family
-from blsspeller.files import StrPath
-from blsspeller.formats.families import read_families
-from blsspeller.formats.newick import format_tree, read_tree
+from blsspeller.files import StrPath, as_paths
+from blsspeller.formats.families import families_checksum, read_families
+from blsspeller.formats.newick import read_tree
 from blsspeller.formats.words import read_words
 from blsspeller.iupac import LETTERS, MAX_WORD_LENGTH, canonical, degeneracy
 from blsspeller.parallel import Executor, Resources, open_executor
@@ -59,13 +58,13 @@ def discover(
     list, only those are scored, and all are kept. A call that was interrupted goes on from its
     checkpoints when it is repeated.
     """
-    paths, resources = _as_paths(inputs), resources or Resources()
+    paths, resources = as_paths(inputs), resources or Resources()
     word_file = words if isinstance(words, str | os.PathLike) else None
     Workspace.check(output, resources, [*paths, tree, gene_map, word_file])
     listed = None if words is None else _checked_words(words)
     with open_executor(resources) as executor:
         given = _read(paths, tree, gene_map, settings, executor)
-        totals, checksum = given.totals, _checksum(given)
+        totals, checksum = given.totals, families_checksum(given.families, given.tree)
         fingerprint = {"input": checksum, "words": listed, **asdict(settings)}
         with Workspace(output, fingerprint, resources) as work:
             write_input(work.staging, given.families, given.tree)
@@ -116,7 +115,7 @@ def estimate_discovery(
         ) as folder,
         open_executor(resources) as executor,
     ):
-        corpus = _read(_as_paths(inputs), tree, gene_map, settings, executor).corpus
+        corpus = _read(as_paths(inputs), tree, gene_map, settings, executor).corpus
         search = start_search(corpus, settings, Shards(Path(folder).resolve()), executor)
         del corpus
         windows, examples = piloted(
@@ -125,10 +124,6 @@ def estimate_discovery(
         foretold = estimate(search, windows, examples, settings, executor)
         check_disk(search, windows, examples, settings, foretold, nearby)
     return foretold
-
-
-def _as_paths(inputs: StrPath | Iterable[StrPath]) -> list[Path]:
-    return list(map(Path, [inputs] if isinstance(inputs, str | os.PathLike) else inputs))
 
 
 def _read(
@@ -166,19 +161,6 @@ def _read(
     )
     summary.log_input(totals, corpus, settings)
     return _Input(families, tree, corpus, totals)
-
-
-def _checksum(given: _Input) -> str:
-    """Of what was read, so that it does not change with the files' layout or compression."""
-    digest = hashlib.sha256(format_tree(given.tree).encode() if given.tree else b"")
-    for family in given.families:
-        lines = [family.name, format_tree(family.tree) if family.tree else ""]
-        for gene in family.genes:
-            at = gene.location
-            place = f"{at.chromosome}:{at.start}-{at.end}{at.strand}" if at else ""
-            lines += gene.id, gene.species, place, gene.sequence
-        digest.update("\n".join([*lines, "\0"]).encode())
-    return f"sha256:{digest.hexdigest()}"
 
 
 def _checked_words(words: StrPath | Sequence[str]) -> tuple[str, ...]:

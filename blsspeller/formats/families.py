@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import hashlib
 import logging
 import os
 import stat
@@ -18,6 +19,7 @@ from blsspeller.family import MAX_FAMILIES, MAX_LEAVES, Family, Gene
 from blsspeller.formats.clustal import parse_clustal, starts_clustal
 from blsspeller.formats.fasta import parse_fasta, starts_fasta
 from blsspeller.formats.maf import parse_maf, starts_maf
+from blsspeller.formats.newick import format_tree
 from blsspeller.formats.records import Draft, uncompressed_name
 from blsspeller.formats.species import LeafFinder, read_gene_map
 from blsspeller.formats.speller import parse_speller, starts_family
@@ -88,6 +90,19 @@ def read_families(
     elif tree and len(tree.leaves) > 1 and not any(tree.lengths):
         logger.warning("Every branch of the species tree has length 0, so nothing is conserved.")
     return families
+
+
+def families_checksum(families: Iterable[Family], tree: Tree | None) -> str:
+    """Of what was read, so that it does not change with the files' layout or compression."""
+    digest = hashlib.sha256(format_tree(tree).encode() if tree else b"")
+    for family in families:
+        lines = [family.name, format_tree(family.tree) if family.tree else ""]
+        for gene in family.genes:
+            at = gene.location
+            place = f"{at.chromosome}:{at.start}-{at.end}{at.strand}" if at else ""
+            lines += gene.id, gene.species, place, gene.sequence
+        digest.update("\n".join([*lines, "\0"]).encode())
+    return f"sha256:{digest.hexdigest()}"
 
 
 @contextmanager

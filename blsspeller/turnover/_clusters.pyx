@@ -20,7 +20,7 @@ cimport cython
 
 import numpy as np
 
-from blsspeller.turnover.arrays import inverted
+from blsspeller.turnover._maps import inverted
 
 
 cdef struct Node:
@@ -219,7 +219,9 @@ cdef class Clusters:
         node.log_origin = node.log_odds + self.log_arising(element, node, vectors)
         return log_add(total, node.log_origin)
 
-    cdef double log_arising(self, int32_t element, const Node* node, const double* vectors) noexcept:
+    cdef double log_arising(
+        self, int32_t element, const Node* node, const double* vectors
+    ) noexcept:
         if node.parent == ABSENT:
             return self.log_priors[element]
         cdef double[4] letter
@@ -240,8 +242,8 @@ cdef class Clusters:
 def compete(const int32_t[:, ::1] items, const double[::1] log_odds, const double[::1] endings):
     """The posterior probability of each item, when no two may share a column.
 
-    `items` has the rows start, end, the region before and the region after. This is forward-backward
-    along the columns, from region 0 to one with an ending.
+    `items` has the rows start, end, the region before and the region after. This is
+    forward-backward along the columns, from region 0 to one with an ending.
     """
     cdef Py_ssize_t count = items.shape[1], width = np.max(items[1], initial=0)
     cdef double[:, ::1] before = sweep(items, log_odds, 0, width, np.arange(len(endings)) == 0)

@@ -52,8 +52,8 @@ cdef class Forward:
         self.child_skip_weights = child.runs.skip_weights
         self.parent_keeps, self.child_keeps = parent.runs.keep_weights, child.runs.keep_weights
         parent_vectors = parent.profile.vectors * parent.runs.keep_weights[:, None]
-        self.child_vectors = child_vectors = child.profile.vectors * child.runs.keep_weights[:, None]
-        self.lifted = parent_vectors @ branch.joint
+        child_vectors = child.profile.vectors * child.runs.keep_weights[:, None]
+        self.lifted, self.child_vectors = parent_vectors @ branch.joint, child_vectors
         self.allocate(low, high)
         self.placements = Placements(
             model, branch, parent.profile, child.profile, parent_vectors, child_vectors
@@ -72,7 +72,8 @@ cdef class Forward:
             ):
                 raise ValueError("the band must rise, within the lattice")
             offsets[i + 1] = offsets[i] + high[i] - low[i] + 1
-        cdef double[::1] values = np.empty(offsets[self.rows + 1] * states), zeros = np.zeros(states)
+        cdef double[::1] values = np.empty(offsets[self.rows + 1] * states)
+        cdef double[::1] zeros = np.zeros(states)
         cdef double[:, ::1] scales = np.zeros((2, self.rows + 2))
         self.inflow, self.unskipped = np.zeros((2, self.columns + 1, states))
         self.buffers = low, high, offsets, values, zeros, scales
@@ -156,6 +157,7 @@ cdef class Forward:
         self, Cursor* cursor, int32_t i, int32_t j, int32_t state, double weight
     ) noexcept:
         cdef int kind = self.kinds[state], source
+        cdef double arriving
         if not kind:
             if i == j == state == 0 and wins(&cursor.seed, &cursor.total, weight):
                 cursor.placement = START
@@ -165,9 +167,8 @@ cdef class Forward:
         i, j = i - (kind & PARENT != 0), j - (kind & CHILD != 0)
         cdef const double* values = cell(&self.lattice, i, j)
         for source in range(self.lattice.states):
-            if wins(
-                &cursor.seed, &cursor.total, weight * values[source] * self.transitions[state, source]
-            ):
+            arriving = values[source] * self.transitions[state, source]
+            if wins(&cursor.seed, &cursor.total, weight * arriving):
                 cursor.i, cursor.j, cursor.state = i, j, source
 
 

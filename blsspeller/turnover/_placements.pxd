@@ -28,6 +28,7 @@ cdef class Placements:
     cdef const double[:, :, :, ::1] matrices
     cdef double[::1] exits, values
     cdef int32_t[::1] due_at_row, due_at_column
+    cdef double log_no_gap
     cdef Placement* items
     cdef Py_ssize_t count, capacity, cells, widest
 

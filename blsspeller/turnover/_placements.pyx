@@ -23,6 +23,7 @@ cimport cython
 
 import numpy as np
 
+cdef double RETENTION_MARGIN = 3  # a site is likelier than its two sides say if they agree
 cdef double SUREST = 60  # log odds; more would only risk overflow
 
 
@@ -39,7 +40,7 @@ cdef class Placements:
         self.blocks, self.element_starts = layout.blocks_by_element, layout.element_starts
         self.block_hubs = layout.block_hubs
         self.edges, self.entries, self.exits = branch.edges, branch.entries, branch.exits
-        self.matrices = branch.matrices
+        self.matrices, self.log_no_gap = branch.matrices, branch.log_no_gap
         self.due_at_row = np.full(parent.length + 1, ABSENT, dtype=np.int32)
         self.due_at_column = np.full(child.length + 1, ABSENT, dtype=np.int32)
 
@@ -47,13 +48,14 @@ cdef class Placements:
         PyMem_Free(self.items)
 
     cdef int place(self, const Lattice* lattice, parent_runs, child_runs, double least) except -1:
-        """Lay retention on each pair of like windows in the band, and gain or loss on each window
-        whose odds, times the chance of the block, come to `least`."""
+        """Lay gain and loss on windows, and retention on pairs of like windows in the band, where
+        their odds and the chance of the block come to `least`."""
         cdef double[::1] ours = window_weights(&self.elements, self.parent, parent_runs)
         cdef double[::1] theirs = window_weights(&self.elements, self.child, child_runs)
         cdef Py_ssize_t index, other, place, i
         cdef const Window* window
         cdef int32_t block, element
+        cdef double weight
         self.lattice = lattice
         for index in range(self.parent.window_count):
             window = &self.parent.windows[index]
@@ -63,11 +65,15 @@ cdef class Placements:
                 if self.block_sides[block] == PARENT and ours[index] * self.entries[block] > least:
                     self.add(block, window, NULL, ours[index])
                 elif self.block_sides[block] == BOTH:
+                    weight = ours[index] * self.entries[block] * RETENTION_MARGIN
+                    weight *= exp(-self.elements.widths[element] * self.log_no_gap)
                     for other in range(
                         self.child.first_windows[lattice.low[i]],
                         self.child.first_windows[lattice.high[i] + 1],
                     ):
-                        if self.child.windows[other].element == element:
+                        if self.child.windows[other].element == element and (
+                            weight * theirs[other] > least
+                        ):
                             self.add(
                                 block, window, &self.child.windows[other],
                                 ours[index] * theirs[other],
@@ -134,7 +140,8 @@ cdef class Placements:
         for state in range(
             self.block_starts[placement.block], self.block_starts[placement.block + 1]
         ):
-            class_, k = self.parent_classes[state] | self.child_classes[state], self.steps[state] - 1
+            class_ = self.parent_classes[state] | self.child_classes[state]
+            k = self.steps[state] - 1
             if placement.parent:
                 ours = self.parent.window_vectors + 4 * (placement.parent.offset + k)
                 for x in range(4):
@@ -157,7 +164,9 @@ cdef class Placements:
                 out[0] = dot(out, theirs)
             out += 4
 
-    cdef inline double emission(self, const Placement* placement, int32_t state, int32_t x) noexcept:
+    cdef inline double emission(
+        self, const Placement* placement, int32_t state, int32_t x
+    ) noexcept:
         cdef const double* numbers = &self.values[
             placement.offset + 4 * (state - self.block_starts[placement.block])
         ]
@@ -254,7 +263,7 @@ cdef class Placements:
         cdef double value
         for index in range(self.count):
             placement = &self.items[index]
-            x = 0 if placement.sides == BOTH else j if placement.parent else i
+            x = free_coordinate(placement, i, j)
             if (
                 (placement.parent and placement.exit_i != i)
                 or (placement.child and placement.exit_j != j)
@@ -273,7 +282,7 @@ cdef class Placements:
         """Walk back through the cursor's placement, writing the path leftwards from `at`."""
         cdef const Placement* placement = &self.items[cursor.placement]
         cdef int32_t state = cursor.state, edge, source, k, kind
-        cdef int32_t x = 0 if placement.sides == BOTH else cursor.j if placement.parent else cursor.i
+        cdef int32_t x = free_coordinate(placement, cursor.i, cursor.j)
         cdef double total
         while state >= self.lattice.states:
             at -= 1
@@ -297,6 +306,10 @@ cdef class Placements:
         cursor.j = placement.entry_j if placement.child else x
         cursor.state, cursor.placement = state, ABSENT
         return at
+
+
+cdef inline int32_t free_coordinate(const Placement* placement, int32_t i, int32_t j) noexcept:
+    return 0 if placement.sides == BOTH else j if placement.parent else i
 
 
 cdef double[::1] window_weights(const Elements* elements, Profile profile, runs):

@@ -55,7 +55,7 @@ def align(
     seed: int = 0,
     resources: Resources | None = None,
 ) -> None:
-    """Align the families of `inputs`, and write them, their sites and events to the folder `output`.
+    """Align the families of `inputs` into the folder `output`, with their sites and events.
 
     Without a `model`, one is fitted to a sample of the families. `align_family` explains the other
     options. A call that was interrupted goes on from its checkpoints when it is repeated.
@@ -67,7 +67,9 @@ def align(
     paths, resources = as_paths(inputs), resources or Resources()
     model_file = None if isinstance(model, Parameters) else model
     Workspace.check(output, resources, [*paths, tree, factors, model_file, gene_map])
-    parameters = model if isinstance(model, Parameters) or not model else Parameters.load(model)
+    parameters = Parameters.load(model_file) if model_file else None
+    if isinstance(model, Parameters):
+        parameters = model
     with open_executor(resources) as executor:
         given = Inputs.read(paths, tree, factors, gene_map, keep_alignment, executor)
         fingerprint = {
@@ -97,7 +99,9 @@ def align(
             parameters.save(work.staging / MODEL)
             work.commit(last=ALIGNMENT)
     found = f", with {lines[SITES]:,} sites and {lines[EVENTS]:,} gains and losses"
-    _log.info("Wrote %s families to %s%s.", f"{len(given.families):,}", output, found * bool(factors))
+    _log.info(
+        "Wrote %s families to %s%s.", f"{len(given.families):,}", output, found * bool(factors)
+    )
 
 
 def _fitted(
@@ -108,7 +112,12 @@ def _fitted(
     if not shards.has(MODEL):
         start = Model(factors=given.factors, design=design)
         fitted = fit(
-            given.families, start, tree=given.tree, keep_alignment=keep, seed=seed, executor=executor
+            given.families,
+            start,
+            tree=given.tree,
+            keep_alignment=keep,
+            seed=seed,
+            executor=executor,
         )
         _save(shards, MODEL, {MODEL: fitted.parameters.to_json()})
     return Parameters.from_json(_load(shards, MODEL)[MODEL])

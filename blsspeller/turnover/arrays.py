@@ -16,21 +16,6 @@ def indexes(values: object) -> Indexes:
     return np.ascontiguousarray(values, dtype=np.int32)
 
 
-def inverted(mapping: Indexes, length: int) -> Indexes:
-    """A one-to-one map of positions the other way round, for a target of this length."""
-    inverse = np.full(length + 1, ABSENT, dtype=np.int32)
-    inverse[mapping] = np.arange(len(mapping), dtype=np.int32)  # ABSENT lands in the spare cell
-    return inverse[:-1]
-
-
-def followed(first: Indexes, second: Indexes) -> Indexes:
-    """Where one map of positions and then another lead."""
-    return np.concatenate((second, _NOWHERE))[first]
-
-
-_NOWHERE = indexes([ABSENT])
-
-
 def batched(sizes: Sequence[int], least: int) -> list[slice]:
     """Runs of items, each but the last with at least this total size."""
     spans: list[slice] = []

@@ -97,7 +97,9 @@ def _leaf_windows(tree: Tree, posterior: Posterior) -> Iterator[tuple[int, _Wind
         posterior.starts[clusters, leaves].tolist(),
         strict=True,
     )
-    return zip(clusters.tolist(), windows, posterior.present[clusters, leaves].tolist(), strict=True)
+    return zip(
+        clusters.tolist(), windows, posterior.present[clusters, leaves].tolist(), strict=True
+    )
 
 
 def _groups(model: Model, calls: Sequence[Call], columns: dict[int, Indexes]) -> list[list[Call]]:

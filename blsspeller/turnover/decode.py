@@ -117,7 +117,9 @@ def align_family(
     final = problem.given or consensus(guide, sampled)
     if not keep_alignment:
         family = _spread(family, guide, problem.sequences, final)
-    sites, events = describe(model, family, guide, dict(zip(leaves, final, strict=True)), posteriors)
+    sites, events = describe(
+        model, family, guide, dict(zip(leaves, final, strict=True)), posteriors
+    )
     return AlignedFamily(family, guide, sites, events)
 
 

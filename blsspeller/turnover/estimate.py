@@ -72,7 +72,8 @@ def _indels(parameters: Parameters, tally: Tally) -> Indels:
         return np.concatenate([np.log([indels.rate, max(indels.growth, 1e-6)]), logit(chances)])
 
     best = _maximize(log_likelihood, free(parameters.indels), free(Indels()))
-    rate, growth, extension, share, long = *np.exp(best[:2]).tolist(), *expit(best[2:]).tolist()
+    rate, growth = np.exp(best[:2]).tolist()
+    extension, share, long = expit(best[2:]).tolist()
     return Indels(
         rate=rate, growth=growth, extension=extension, long_share=share, long_extension=long
     )

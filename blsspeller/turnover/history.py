@@ -7,7 +7,8 @@ import numpy as np
 
 from blsspeller.family import GAP
 from blsspeller.tree import Tree
-from blsspeller.turnover.arrays import ABSENT, Indexes, followed, indexes
+from blsspeller.turnover._maps import followed
+from blsspeller.turnover.arrays import ABSENT, Indexes, indexes
 
 
 @dataclass(frozen=True)

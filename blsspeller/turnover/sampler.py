@@ -16,16 +16,17 @@ import numpy as np
 from blsspeller.errors import BlsspellerError
 from blsspeller.tree import Tree
 from blsspeller.turnover import _columns, _pruning, band
+from blsspeller.turnover._maps import followed, inverted
 from blsspeller.turnover._pairhmm import Forward
 from blsspeller.turnover._pruning import Profile
-from blsspeller.turnover.arrays import ABSENT, Indexes, followed, indexes, inverted
+from blsspeller.turnover.arrays import ABSENT, Indexes, indexes
 from blsspeller.turnover.builder import Kind
 from blsspeller.turnover.history import History
 from blsspeller.turnover.model import Model
 from blsspeller.turnover.profiles import Neighbour, Runs, Side, leaf_profiles
 
-_LEAST_TURNOVER_WEIGHT = 0.05
-"""A gain or loss that is less likely than this, against the background, is not tried."""
+_LEAST_WEIGHT = 0.05
+"""A site block that is less likely than this, against the background, is not tried."""
 
 Observer = Callable[[float, Profile, Profile, Indexes], None]
 """Is shown each move of a down-pass: the branch's length, its two sides, and the path, which has
@@ -73,9 +74,9 @@ class Sampler:
         for node, children in enumerate(tree.children):
             if not children:
                 continue
-            sides = [self._open(child, self._above[child], gains=False) for child in children]
+            left, right = sides = [self._open(c, self._above[c], gains=False) for c in children]
             length = sum(tree.lengths[child] for child in children)
-            path = self._draw(length, *sides, band.around_seeds(*(s.side for s in sides)))
+            path = self._draw(length, left, right, band.around_seeds(left.side, right.side))
             positions = [self._close(*each) for each in zip(children, sides, path, strict=False)]
             if children == self._top:
                 self._join(children[0], children[1], positions)
@@ -178,7 +179,7 @@ class Sampler:
             parent.side,
             child.side,
             *cells,
-            least_weight=_LEAST_TURNOVER_WEIGHT,
+            least_weight=_LEAST_WEIGHT,
         )
         if not math.isfinite(forward.log_odds):
             raise BlsspellerError("the model allows no alignment of these sequences")
@@ -189,7 +190,9 @@ class Sampler:
         steps = np.flatnonzero(columns != ABSENT)
         kept = columns[steps]
         for other, neighbour in opened.neighbours.items():
-            self._set_map(node, other, neighbour.positions[kept], neighbour.profile.length)
+            self._set_map(
+                node, other, followed(kept, neighbour.positions), neighbour.profile.length
+            )
         return inverted(indexes(steps), len(columns))
 
     def _join(self, upper: int, lower: int, positions: Sequence[Indexes]) -> None:

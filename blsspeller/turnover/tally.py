@@ -59,7 +59,7 @@ class Tally:
         at_root = posterior.present[:, -1]
         for element, count in enumerate(np.bincount(posterior.elements, at_root).tolist()):
             self.sites[model.elements[element].factor] += count
-        self.positions += root_length - at_root @ model.widths[posterior.elements]
+        self.positions += root_length - float(at_root @ model.widths[posterior.elements])
         self.stretches += posterior.stretches
         self.overlaps += posterior.overlaps
         self.groups += posterior.arisen.sum()

@@ -13,9 +13,9 @@ from blsspeller.family import Family
 from blsspeller.files import as_paths, check_output
 from blsspeller.parallel import Executor, Resources, open_executor
 from blsspeller.tree import Tree
-from blsspeller.turnover.decode import Problem, bases_of
-from blsspeller.turnover.arrays import batched
 from blsspeller.tree_layout import lay_out
+from blsspeller.turnover.arrays import batched
+from blsspeller.turnover.decode import Problem, bases_of
 from blsspeller.turnover.designs import Design, full
 from blsspeller.turnover.estimate import estimate
 from blsspeller.turnover.history import History
