@@ -1,14 +1,40 @@
 """From a run to a short list of distinct motifs, best first."""
 
-from dataclasses import dataclass
+import json
+import logging
+import math
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Literal
 
+import numpy as np
+
+from blsspeller import __version__
+from blsspeller.corpus import BLANK
 from blsspeller.discovery.run import Run
+from blsspeller.discovery.selection import check_top, top_motifs
+from blsspeller.errors import SettingsError
+from blsspeller.files import StrPath, open_output
 from blsspeller.motif import Motif
+from blsspeller.motifs.baseline import Baseline
+from blsspeller.motifs.copies import count_copies
+from blsspeller.motifs.evidence import Evidence
+from blsspeller.motifs.expectation import Expectation
+from blsspeller.motifs.labels import Label
+from blsspeller.motifs.search import Finding, Search
+from blsspeller.motifs.seeds import rank_seeds
+from blsspeller.motifs.sites import SiteFinder
 from blsspeller.parallel import Resources
+from blsspeller.parallel.progress import Progress
 
-Label = Literal["", "simple repeat", "shared flanks"]
+_log = logging.getLogger(__name__)
+
+DEFAULT_TOP = 100
+DEFAULT_MAX_EVALUE = 0.05
+CACHE = "clusters.json"
+
+_CACHE_VERSION = 1
+_KEPT_WORD_SEEDS = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,7 +46,7 @@ class ClusteredMotif:
     families: int
     """F: the families in which the consensus is conserved at the run's lowest threshold."""
     sites: int
-    """Its sites in those families, in all species."""
+    """Its sites in those families, in all species. One in a shared promoter counts once."""
     conservation: float
     """The mean of BLS squared over the families that have the consensus in any species."""
     expected: float
@@ -39,14 +65,105 @@ class Clustering:
 
 
 def cluster(
-    run: Run | Path | str,
+    run: Run | StrPath,
     *,
-    top: int = 100,
-    max_evalue: float = 0.05,
+    top: int = DEFAULT_TOP,
+    max_evalue: float = DEFAULT_MAX_EVALUE,
     resources: Resources | None = None,
 ) -> Clustering:
     """Find the motifs that are more conserved than their composition and abundance explain.
 
-    There may be none. The result is kept in the run folder, and a later call reuses it.
+    There may be none. The result is kept in the run folder, and a later call reuses it unless
+    `resources.force` is set.
     """
-    raise NotImplementedError
+    check_top(top)
+    if not 0 < max_evalue < math.inf:
+        raise SettingsError(f"--max-evalue must be a number above 0, not {max_evalue:g}")
+    run = run if isinstance(run, Run) else Run.open(Path(run))
+    resources = resources or Resources()
+    wanted = max(top, DEFAULT_TOP)  # so that a shorter list is the head of the default one
+    key = {
+        "format_version": _CACHE_VERSION,
+        "blsspeller_version": __version__,
+        "input_checksum": run.input_checksum,
+        "parameters": repr((run.settings, run.words)),
+        "top": wanted,
+        "max_evalue": max_evalue,
+    }
+    result = None if resources.force else _load(run.path / CACHE, key)
+    if result is None:
+        result = _summarize(run, _search(run, wanted, max_evalue, resources), wanted)
+        _store(run.path / CACHE, key, result)
+    return replace(result, motifs=result.motifs[:top])
+
+
+def _search(run: Run, wanted: int, max_evalue: float, resources: Resources) -> list[Finding]:
+    corpus, mode = run.corpus, run.settings.mode
+    with (
+        Progress("Scoring words", 3, quiet=resources.quiet) as progress,
+        ThreadPoolExecutor(resources.jobs) as threads,
+    ):
+        copies = count_copies(run.families, corpus)
+        evidence = Evidence(corpus, mode, Baseline.measure(corpus, mode == "ab", threads), copies)
+        progress.advance()
+        expectation = Expectation.fit(evidence, threads)
+        progress.advance()
+        kept_words = top_motifs(run, _KEPT_WORD_SEEDS).motifs
+        seeds = rank_seeds(evidence, expectation, kept_words, threads)
+        progress.advance()
+    findings: list[Finding] = []
+    with Progress("Choosing motifs", None, quiet=resources.quiet) as progress:
+        for finding in Search(evidence, expectation).findings(seeds, max_evalue):
+            findings.append(finding)
+            progress.advance()
+            if sum(not finding.label for finding in findings) >= wanted:
+                break
+    return findings
+
+
+def _summarize(run: Run, findings: list[Finding], wanted: int) -> Clustering:
+    finder = SiteFinder(run.corpus, run.settings.mode)
+    ranked = sorted(findings, key=lambda finding: (bool(finding.label), finding.log_evalue))
+    motifs = []
+    for rank, finding in enumerate(ranked[:wanted], 1):
+        sites = finder.find(finding.word, min_bls=run.settings.bls[0])
+        motif = Motif.from_counts(f"M{rank}", finding.counts, name=finding.word)
+        motifs.append(
+            ClusteredMotif(
+                motif=replace(motif, site_count=len(sites)),
+                consensus=finding.word,
+                families=len(sites.family_scores()[0]),
+                sites=len(sites),
+                conservation=finding.observed,
+                expected=finding.expected,
+                z=finding.z,
+                log10_evalue=finding.log_evalue / math.log(10),
+                label=finding.label,
+            )
+        )
+    bases = np.bitwise_count(finder.planes).sum(axis=1) + 1.0
+    background = (bases + bases[::-1]) / (2 * bases.sum())
+    return Clustering(motifs=tuple(motifs), background=tuple(background[:BLANK].tolist()))
+
+
+def _store(path: Path, key: dict[str, object], result: Clustering) -> None:
+    try:
+        with open_output(path) as file:
+            json.dump({**key, **asdict(result)}, file, default=np.ndarray.tolist)
+    except OSError as error:
+        _log.warning("The motifs cannot be kept in %s for later use: %s", path, error.strerror)
+
+
+def _load(path: Path, key: dict[str, object]) -> Clustering | None:
+    """The stored result, if it is whole and answers the same question."""
+    try:
+        stored = json.loads(path.read_bytes())
+        if any(stored[name] != value for name, value in key.items()):
+            return None
+        motifs = []
+        for fields in stored["motifs"]:
+            matrix = fields["motif"] | {"probabilities": np.array(fields["motif"]["probabilities"])}
+            motifs.append(ClusteredMotif(**fields | {"motif": Motif(**matrix)}))
+        return Clustering(motifs=tuple(motifs), background=tuple(stored["background"]))
+    except (OSError, ValueError, KeyError, TypeError):
+        return None

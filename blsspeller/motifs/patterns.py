@@ -1,0 +1,86 @@
+"""IUPAC words in bulk, as rows of base masks that are padded with 0 on the right."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import gammaln
+
+from blsspeller.iupac import BASE_MASKS, reverse_complement
+
+MAX_WIDTH = 20
+ANY = BASE_MASKS["N"]
+
+Patterns = NDArray[np.uint8]
+Floats = NDArray[np.float64]
+
+ALLOWS = (np.arange(16)[:, None] >> np.arange(4) & 1).astype(np.float64)
+"""For each mask, 1 for each base that it matches."""
+SIZES = ALLOWS.sum(axis=1)
+SHARES = ALLOWS / np.maximum(SIZES, 1)[:, None]
+INFORMATION = np.where(SIZES > 0, 1 - np.log2(np.maximum(SIZES, 1)) / 2, 0)
+"""For each mask, in bases: 1 for A, a half for R, and 0 for N."""
+
+_LETTERS = {0: ""} | {mask: letter for letter, mask in BASE_MASKS.items()}
+_WIDTHS = 16
+"""How many widths are in real use."""
+
+
+def masks_of(word: str) -> Patterns:
+    return np.array([BASE_MASKS[letter] for letter in word], dtype=np.uint8)
+
+
+def to_patterns(words: Sequence[str]) -> Patterns:
+    patterns = np.zeros((len(words), MAX_WIDTH), dtype=np.uint8)
+    for row, word in zip(patterns, words, strict=True):
+        row[: len(word)] = masks_of(word)
+    return patterns
+
+
+def to_word(masks: Patterns) -> str:
+    return "".join(_LETTERS[mask] for mask in masks.tolist())
+
+
+def log_trials(patterns: Patterns) -> Floats:
+    """The log of the factor that turns each word's p-value into an E-value.
+
+    Words fall into classes by their width and their numbers of runs of N, twofold letters and
+    threefold letters. The error rate is split among the classes, each further run or letter
+    halving a class's part, and then evenly within a class. So the correction covers every word
+    that a search could reach, and is lightest on plain ones.
+    """
+    sizes = SIZES[patterns]
+    exact, twofold, threefold = ((sizes == size).sum(axis=1) for size in (1, 2, 3))
+    letters = exact + twofold + threefold
+    runs = ((sizes[:, 1:] == 4) & (sizes[:, :-1] != 4)).sum(axis=1)
+    gaps = (sizes == 4).sum(axis=1)
+    arrangements = (
+        _log_choices(letters, twofold)
+        + _log_choices(letters - twofold, threefold)
+        + _log_choices(np.maximum(letters - 1, runs), runs)
+        + _log_choices(np.maximum(gaps - 1, 0), np.maximum(runs - 1, 0))
+    )
+    spellings = (exact + threefold) * np.log(4) + twofold * np.log(6) - np.log(2)
+    classes = np.log(_WIDTHS) * (1 + (runs > 0)) + (runs + twofold + threefold + 3) * np.log(2)
+    trials: Floats = arrangements + spellings + classes
+    return trials
+
+
+def shared_information(first: str, second: str) -> float:
+    """The bases of information on which two words agree, at the best offset on either strand."""
+    one = masks_of(first)[:, None]
+    best = 0.0
+    for strand in (second, reverse_complement(second)):
+        other = masks_of(strand)[None, :]
+        agreed = np.where(one & other, np.minimum(INFORMATION[one], INFORMATION[other]), 0)
+        diagonals = np.add.outer(np.arange(len(first))[::-1], np.arange(len(second)))
+        best = max(best, np.bincount(diagonals.ravel(), agreed.ravel()).max())
+    return best
+
+
+def information(word: str) -> float:
+    return float(INFORMATION[masks_of(word)].sum())
+
+
+def _log_choices(total: NDArray[np.int64], chosen: NDArray[np.int64]) -> Floats:
+    return gammaln(total + 1) - gammaln(chosen + 1) - gammaln(total - chosen + 1)

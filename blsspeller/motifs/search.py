@@ -1,0 +1,181 @@
+"""Picks motifs one by one: the best seed is refined, and its sites are erased before the next."""
+
+import heapq
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from blsspeller.corpus import BLANK
+from blsspeller.iupac import canonical
+from blsspeller.motifs import labels
+from blsspeller.motifs.evidence import Evidence, Matches, Tallies
+from blsspeller.motifs.expectation import Expectation, Scores
+from blsspeller.motifs.patterns import (
+    ALLOWS,
+    ANY,
+    INFORMATION,
+    MAX_WIDTH,
+    Floats,
+    information,
+    masks_of,
+    shared_information,
+    to_word,
+)
+
+_SEED_SLACK = 10.0
+"""How far a seed's log E-value may lie above the limit, since refining lowers it."""
+_PATIENCE = 40
+"""The search ends after so many seeds in a row that refine to nothing significant."""
+_LEAST_INFORMATION = 4.5
+_MOVES_TRIED = 3
+_SELF_EVIDENT = 9.0
+"""With so many bases of information, even a match with one mismatch is rarely chance."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    matches: Matches
+    tally: Tallies
+    scores: Scores
+
+    @property
+    def word(self) -> str:
+        return self.matches.word
+
+    @property
+    def log_evalue(self) -> float:
+        return float(self.scores.log_evalues[0])
+
+    @property
+    def length(self) -> float:
+        return float(self.scores.lengths[0])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    word: str
+    counts: Floats
+    """A row a letter, and a column for each of ACGT."""
+    observed: float
+    expected: float
+    z: float
+    log_evalue: float
+    label: labels.Label
+
+
+class Search:
+    def __init__(self, evidence: Evidence, expectation: Expectation) -> None:
+        self._evidence, self._expectation = evidence, expectation
+
+    def findings(self, seeds: dict[str, float], max_evalue: float) -> Iterator[Finding]:
+        """Distinct motifs, roughly best first. `seeds` gives each word's log E-value."""
+        limit = math.log(max_evalue)
+        queue = sorted((score, word) for word, score in seeds.items())
+        chosen: list[str] = []
+        dead_ends: set[str] = set()
+        failures = 0
+        while queue and queue[0][0] <= limit + _SEED_SLACK and failures < _PATIENCE:
+            # Erasing mostly makes a seed worse, so only the best needs scoring afresh.
+            seed = self.measure(heapq.heappop(queue)[1])
+            if queue and seed.log_evalue > queue[0][0]:
+                heapq.heappush(queue, (seed.log_evalue, seed.word))
+                continue
+            best = self._refine(seed, dead_ends)
+            if best is None:
+                continue
+            if best.log_evalue > limit:
+                failures += 1
+                continue
+            failures = 0
+            dead_ends.clear()
+            sites = self._conserved(best.matches, best)
+            label = labels.label_of(self._evidence, sites)
+            if not any(is_variant(best.word, earlier) for earlier in chosen):
+                chosen += [] if label else [best.word]
+                yield self._describe(best, sites, label)
+            self._explain_away(best, sites, label)
+            if best.word != seed.word:
+                heapq.heappush(queue, (seed.log_evalue, seed.word))
+
+    def measure(self, word: str) -> Candidate:
+        matches = self._evidence.matches(word)
+        tally = self._evidence.tally(matches, information(word))
+        tally = self._evidence.tally(matches, float(self._expectation.score(tally).lengths[0]))
+        return Candidate(matches, tally, self._expectation.score(tally))
+
+    def _refine(self, current: Candidate, dead_ends: set[str]) -> Candidate | None:
+        """Change one letter at a time while the fit improves. None on a path already taken."""
+        while canonical(current.word) not in dead_ends:
+            dead_ends.add(canonical(current.word))
+            better = self._improve(current)
+            if better is None:
+                return current
+            current = better
+        return None
+
+    def _improve(self, current: Candidate) -> Candidate | None:
+        flank = MAX_WIDTH - len(current.word)
+        moves = self._evidence.neighbours(current.word, current.length, flank)
+        moves = moves.take(INFORMATION[moves.patterns].sum(axis=1) >= _LEAST_INFORMATION)
+        fits = self._expectation.score(moves).fit
+        for row in np.argsort(-fits, kind="stable")[:_MOVES_TRIED]:
+            word = to_word(moves.patterns[row])
+            if word == current.word:
+                break
+            if (moved := self.measure(word)).scores.fit[0] > current.scores.fit[0]:
+                return moved
+        return None
+
+    def _conserved(self, matches: Matches, candidate: Candidate) -> Matches:
+        """The matches that are more conserved than the candidate's are expected to be."""
+        expected = min(float(candidate.scores.expected[0]), float(matches.bls.max()) ** 2)
+        return matches.take(matches.bls**2 >= expected)
+
+    def _explain_away(self, candidate: Candidate, sites: Matches, label: labels.Label) -> None:
+        evidence = self._evidence
+        if information(candidate.word) >= _SELF_EVIDENT:
+            sites = self._conserved(evidence.matches(candidate.word, near=True), candidate)
+        evidence.erase(sites, labels.FLANK if label == "shared flanks" else 0)
+
+    def _describe(self, candidate: Candidate, sites: Matches, label: labels.Label) -> Finding:
+        return Finding(
+            word=candidate.word,
+            counts=self._counts(candidate, sites),
+            observed=float(candidate.tally.observed[0]),
+            expected=float(candidate.scores.expected[0]),
+            z=float(candidate.scores.z[0]),
+            log_evalue=candidate.log_evalue,
+            label=label,
+        )
+
+    def _counts(self, candidate: Candidate, sites: Matches) -> Floats:
+        """The bases of the conserved sites, in which each family has its outcome as its say.
+
+        A base outside the consensus gets the excess conservation that allowing it would add,
+        less one standard error.
+        """
+        masks = masks_of(candidate.word)
+        bases = self._evidence.bases(sites, np.arange(len(masks)))
+        say = sites.weights * sites.bls**2 / np.bincount(sites.families)[sites.families]
+        counts: Floats = np.tensordot(say, bases[..., None] == np.arange(BLANK), axes=1)
+
+        variants = self._evidence.neighbours(candidate.word, candidate.length, 0)
+        singles = np.add.outer(ANY * np.arange(len(masks)), (1 << np.arange(BLANK)) - 1)
+        variants = variants.take(singles.ravel())
+        expected = self._expectation.score(variants).expected
+        excess = variants.families * (variants.observed - expected)
+        excess -= np.sqrt(variants.families * self._evidence.baseline.variance(expected))
+        own = candidate.tally.families * (candidate.tally.observed - candidate.scores.expected)
+        outside = np.maximum(excess, 0).reshape(-1, BLANK) * (1 - ALLOWS[masks])
+        outside *= say.sum() / max(float(own[0]), 1e-9)
+        counts += np.minimum(outside, counts.max(axis=1, keepdims=True) / 2)
+        return counts
+
+
+def is_variant(word: str, earlier: str) -> bool:
+    """Whether two words are too alike to be two motifs."""
+    shared = shared_information(word, earlier)
+    sizes = information(word), information(earlier)
+    return shared >= 0.8 * sum(sizes) / 2 or shared >= max(6.5, 0.75 * min(sizes))
