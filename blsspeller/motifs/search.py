@@ -29,7 +29,11 @@ _SEED_SLACK = 10.0
 _PATIENCE = 40
 """The search ends after so many seeds in a row that refine to nothing significant."""
 _LEAST_INFORMATION = 4.5
+_MOVES_SEEN = 80
 _MOVES_TRIED = 3
+"""The best moves by the quick tally of all neighbours are measured in full."""
+_FAINT_LETTERS = "BDHVN"
+"""No word ends with these: they would tell of the composition around a motif, not of the motif."""
 _SELF_EVIDENT = 9.0
 """With so many bases of information, even a match with one mismatch is rarely chance."""
 
@@ -120,10 +124,9 @@ class Search:
         moves = self._evidence.neighbours(current.word, current.length, flank)
         moves = moves.take(INFORMATION[moves.patterns].sum(axis=1) >= _LEAST_INFORMATION)
         fits = self._expectation.score(moves).fit
-        for row in np.argsort(-fits, kind="stable")[:_MOVES_TRIED]:
-            word = to_word(moves.patterns[row])
-            if word == current.word:
-                break
+        order = np.argsort(-fits, kind="stable")
+        words = (to_word(moves.patterns[row]).strip(_FAINT_LETTERS) for row in order[:_MOVES_SEEN])
+        for word in [word for word in dict.fromkeys(words) if word != current.word][:_MOVES_TRIED]:
             if (moved := self.measure(word)).scores.fit[0] > current.scores.fit[0]:
                 return moved
         return None
