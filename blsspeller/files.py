@@ -148,3 +148,11 @@ def _is_stream(path: Path) -> bool:
     """A pipe or a device, which must be written in place."""
     is_descriptor = str(path).startswith(("/dev/fd/", "/dev/stderr"))
     return is_descriptor or (path.exists() and not (path.is_file() or path.is_dir()))
+
+
+def beside(path: Path | None, ending: str) -> Path | None:
+    """A companion of an output file, with `ending` for its suffix. A stream has none."""
+    if path is None or _is_stdout(path) or _is_stream(path) or path.is_dir():
+        return None
+    plain = path.with_suffix("") if path.suffix in _COMPRESSED else path
+    return plain.with_name(plain.stem + ending)

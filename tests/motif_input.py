@@ -1,5 +1,7 @@
 """Simulated families for `cluster`: neutral ones, and ones with planted motifs."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from blsspeller.family import Family, Gene
@@ -104,10 +106,17 @@ def random_motifs(seed, count):
 
 def planted_families(seed, tree, motifs, families, length, sites_each):
     """Aligned families whose roots hold about `sites_each` sites of each motif, which turn over."""
-    density = sites_each * len(motifs) / (families * length)
-    model = Model(Parameters(sites=Sites(density=density, conserved_density=0.001)), motifs)
-    results = simulate_families(tree, model, families=families, length=length, seed=seed)
-    return [result.family for result in results]
+    # A model for each motif, since the simulator's time grows with the square of their number.
+    share = families // len(motifs)
+    sites = Sites(density=sites_each / (share * length), conserved_density=0.001)
+    return [
+        replace(result.family, name=f"{motif.id}_{result.family.name}")
+        for number, motif in enumerate(motifs)
+        for result in simulate_families(
+            tree, Model(Parameters(sites=sites), [motif]), families=share, length=length,
+            seed=100 * seed + number,
+        )
+    ]
 
 
 def likeness(first, second):

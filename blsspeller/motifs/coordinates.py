@@ -39,6 +39,12 @@ class Spans:
         ends = reach[np.r_[opens[1:], len(order)] - 1] - shift[firsts]
         return Spans(self.chromosome_ids[firsts], self.starts[firsts], ends)
 
+    def rows_holding(self, parts: "Spans") -> NDArray[np.int64]:
+        """For merged spans: the row in which each of `parts` starts."""
+        stride = int(self.ends.max(initial=0)) + 1
+        places = parts.chromosome_ids * stride + parts.starts
+        return (self.chromosome_ids * stride + self.starts).searchsorted(places, side="right") - 1
+
 
 class SpeciesMap:
     """Where the genes of one species lie. A gene without a location is its own chromosome."""

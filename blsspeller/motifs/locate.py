@@ -12,10 +12,13 @@ from blsspeller.discovery.run import Run
 from blsspeller.discovery.settings import check_range
 from blsspeller.errors import SettingsError
 from blsspeller.motif import Motif
+from blsspeller.motifs.cluster import cluster
 from blsspeller.motifs.coordinates import Spans, SpeciesMap
 from blsspeller.motifs.sites import SiteFinder, Sites
 from blsspeller.parallel import Resources
 from blsspeller.parallel.progress import Progress
+
+MAX_MOTIFS = 50_000
 
 
 @dataclass(frozen=True)
@@ -54,22 +57,27 @@ def locate(
     run: Run | Path | str,
     *,
     species: str,
-    motifs: Sequence[str | Motif],
+    motifs: Sequence[str | Motif] | None = None,
     min_bls: float | None = None,
     min_score: float | None = None,
     resources: Resources | None = None,
 ) -> Located:
     """Find the conserved sites of IUPAC words or matrices, under the run's mode and masking.
 
-    `min_bls` is in percent, and defaults to the run's lowest threshold. `min_score` is as in
-    `SiteFinder.find`.
+    `motifs` defaults to those of `cluster`. `min_bls` is in percent, and defaults to the run's
+    lowest threshold. `min_score` is as in `SiteFinder.find`.
     """
     run = run if isinstance(run, Run) else Run.open(run)
     resources = resources or Resources()
-    threshold = chosen_threshold(run, min_bls)
-    if min_score is not None:
-        check_range("--min-score", min_score, 0, 1)
+    threshold = chosen_threshold(run, min_bls, min_score)
     species_map = SpeciesMap(run, species)
+    if motifs is None:
+        motifs = [found.motif for found in cluster(run, resources=resources).motifs]
+    if len(motifs) > MAX_MOTIFS:
+        raise SettingsError(
+            f"{len(motifs):,} motifs are too many to list site by site (the limit is "
+            f"{MAX_MOTIFS:,}); merge their sites with --regions, or choose fewer"
+        )
     finder = SiteFinder(run.corpus, run.settings.mode)
 
     def find(motif: str | Motif) -> tuple[MotifFamilies, NDArray[np.void]]:
@@ -97,7 +105,10 @@ def locate(
     )
 
 
-def chosen_threshold(run: Run, min_bls: float | None) -> float:
+def chosen_threshold(run: Run, min_bls: float | None, min_score: float | None) -> float:
+    """The BLS that a site needs, once both limits have been checked."""
+    if min_score is not None:
+        check_range("--min-score", min_score, 0, 1)
     if min_bls is not None and not 0 < min_bls <= 100:
         raise SettingsError(f"--min-bls is a percentage above 0 and up to 100, not {min_bls:g}")
     return run.settings.bls[0] if min_bls is None else min_bls

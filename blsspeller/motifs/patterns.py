@@ -1,12 +1,10 @@
 """IUPAC words in bulk, as rows of base masks that are padded with 0 on the right."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln
 
-from blsspeller.iupac import BASE_MASKS, reverse_complement
+from blsspeller.iupac import BASE_MASKS
 
 MAX_WIDTH = 20
 ANY = BASE_MASKS["N"]
@@ -28,13 +26,6 @@ _WIDTHS = 16
 
 def masks_of(word: str) -> Patterns:
     return np.array([BASE_MASKS[letter] for letter in word], dtype=np.uint8)
-
-
-def to_patterns(words: Sequence[str]) -> Patterns:
-    patterns = np.zeros((len(words), MAX_WIDTH), dtype=np.uint8)
-    for row, word in zip(patterns, words, strict=True):
-        row[: len(word)] = masks_of(word)
-    return patterns
 
 
 def to_word(masks: Patterns) -> str:
@@ -64,18 +55,6 @@ def log_trials(patterns: Patterns) -> Floats:
     classes = np.log(_WIDTHS) * (1 + (runs > 0)) + (runs + twofold + threefold + 3) * np.log(2)
     trials: Floats = arrangements + spellings + classes
     return trials
-
-
-def shared_information(first: str, second: str) -> float:
-    """The bases of information on which two words agree, at the best offset on either strand."""
-    one = masks_of(first)[:, None]
-    best = 0.0
-    for strand in (second, reverse_complement(second)):
-        other = masks_of(strand)[None, :]
-        agreed = np.where(one & other, np.minimum(INFORMATION[one], INFORMATION[other]), 0)
-        diagonals = np.add.outer(np.arange(len(first))[::-1], np.arange(len(second)))
-        best = max(best, np.bincount(diagonals.ravel(), agreed.ravel()).max())
-    return best
 
 
 def information(word: str) -> float:

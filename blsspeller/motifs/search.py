@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.special import rel_entr
 
 from blsspeller.corpus import BLANK
 from blsspeller.iupac import canonical
@@ -20,7 +22,6 @@ from blsspeller.motifs.patterns import (
     Floats,
     information,
     masks_of,
-    shared_information,
     to_word,
 )
 
@@ -29,11 +30,17 @@ _SEED_SLACK = 10.0
 _PATIENCE = 40
 """The search ends after so many seeds in a row that refine to nothing significant."""
 _LEAST_INFORMATION = 4.5
+_QUICK_TALLY_ERROR = 2.0
 _MOVES_SEEN = 80
-_MOVES_TRIED = 3
+_MOVES_TRIED = 4
 """The best moves by the quick tally of all neighbours are measured in full."""
 _FAINT_LETTERS = "BDHVN"
 """No word ends with these: they would tell of the composition around a motif, not of the motif."""
+_FLANK_NATS = 5.7
+"""A G-test at p = 0.01."""
+_FLANK_NATS_PER_SITE = 0.07
+"""A tenth of a bit."""
+_VARIANT_LIKENESS = 0.8
 _SELF_EVIDENT = 9.0
 """With so many bases of information, even a match with one mismatch is rarely chance."""
 
@@ -77,7 +84,7 @@ class Search:
         """Distinct motifs, roughly best first. `seeds` gives each word's log E-value."""
         limit = math.log(max_evalue)
         queue = sorted((score, word) for word, score in seeds.items())
-        chosen: list[str] = []
+        chosen: list[Floats] = []
         dead_ends: set[str] = set()
         failures = 0
         while queue and queue[0][0] <= limit + _SEED_SLACK and failures < _PATIENCE:
@@ -96,9 +103,10 @@ class Search:
             dead_ends.clear()
             sites = self._conserved(best.matches, best)
             label = labels.label_of(self._evidence, sites)
-            if not any(is_variant(best.word, earlier) for earlier in chosen):
-                chosen += [] if label else [best.word]
-                yield self._describe(best, sites, label)
+            finding = self._describe(best, sites, label)
+            if all(likeness(finding.counts, earlier) < _VARIANT_LIKENESS for earlier in chosen):
+                chosen += [] if label else [finding.counts]
+                yield finding
             self._explain_away(best, sites, label)
             if best.word != seed.word:
                 heapq.heappush(queue, (seed.log_evalue, seed.word))
@@ -125,8 +133,9 @@ class Search:
         moves = moves.take(INFORMATION[moves.patterns].sum(axis=1) >= _LEAST_INFORMATION)
         fits = self._expectation.score(moves).fit
         order = np.argsort(-fits, kind="stable")
-        words = (to_word(moves.patterns[row]).strip(_FAINT_LETTERS) for row in order[:_MOVES_SEEN])
-        for word in [word for word in dict.fromkeys(words) if word != current.word][:_MOVES_TRIED]:
+        order = order[fits[order] > current.scores.fit[0] - _QUICK_TALLY_ERROR][:_MOVES_SEEN]
+        words = dict.fromkeys(to_word(row).strip(_FAINT_LETTERS) for row in moves.patterns[order])
+        for word in [word for word in words if word != current.word][:_MOVES_TRIED]:
             if (moved := self.measure(word)).scores.fit[0] > current.scores.fit[0]:
                 return moved
         return None
@@ -143,15 +152,36 @@ class Search:
         evidence.erase(sites, labels.FLANK if label == "shared flanks" else 0)
 
     def _describe(self, candidate: Candidate, sites: Matches, label: labels.Label) -> Finding:
+        before, after = self._flank_counts(candidate, sites)
         return Finding(
-            word=candidate.word,
-            counts=self._counts(candidate, sites),
+            word="N" * len(before) + candidate.word + "N" * len(after),
+            counts=np.vstack([before, self._counts(candidate, sites), after]),
             observed=float(candidate.tally.observed[0]),
             expected=float(candidate.scores.expected[0]),
             z=float(candidate.scores.z[0]),
             log_evalue=candidate.log_evalue,
             label=label,
         )
+
+    def _base_counts(self, sites: Matches, columns: NDArray[np.int64]) -> Floats:
+        say = sites.weights * sites.bls**2 / np.bincount(sites.families)[sites.families]
+        bases = self._evidence.bases(sites, columns)
+        return np.tensordot(say, bases[..., None] == np.arange(BLANK), axes=1)
+
+    def _flank_counts(self, candidate: Candidate, sites: Matches) -> tuple[Floats, Floats]:
+        """The columns on each side that favour a base, though too weakly for a letter."""
+        width = len(candidate.word)
+        steps = np.arange(labels.FLANK)
+        sides = [self._base_counts(sites, columns) for columns in (-1 - steps, width + steps)]
+        around = np.sum(sides, axis=(0, 1)) + 1
+        kept = []
+        for counts in sides:
+            totals = counts.sum(axis=1, keepdims=True)
+            nats = rel_entr(counts, totals * around / around.sum()).sum(axis=1)
+            favours = nats > np.maximum(_FLANK_NATS, _FLANK_NATS_PER_SITE * totals[:, 0])
+            kept.append(counts[: min(int(np.argmin(favours)), MAX_WIDTH - width)])
+            width += len(kept[-1])
+        return kept[0][::-1], kept[1]
 
     def _counts(self, candidate: Candidate, sites: Matches) -> Floats:
         """The bases of the conserved sites, in which each family has its outcome as its say.
@@ -160,9 +190,7 @@ class Search:
         less one standard error.
         """
         masks = masks_of(candidate.word)
-        bases = self._evidence.bases(sites, np.arange(len(masks)))
-        say = sites.weights * sites.bls**2 / np.bincount(sites.families)[sites.families]
-        counts: Floats = np.tensordot(say, bases[..., None] == np.arange(BLANK), axes=1)
+        counts = self._base_counts(sites, np.arange(len(masks)))
 
         variants = self._evidence.neighbours(candidate.word, candidate.length, 0)
         singles = np.add.outer(ANY * np.arange(len(masks)), (1 << np.arange(BLANK)) - 1)
@@ -172,13 +200,17 @@ class Search:
         excess -= np.sqrt(variants.families * self._evidence.baseline.variance(expected))
         own = candidate.tally.families * (candidate.tally.observed - candidate.scores.expected)
         outside = np.maximum(excess, 0).reshape(-1, BLANK) * (1 - ALLOWS[masks])
-        outside *= say.sum() / max(float(own[0]), 1e-9)
+        outside *= counts[0].sum() / max(float(own[0]), 1e-9)
         counts += np.minimum(outside, counts.max(axis=1, keepdims=True) / 2)
         return counts
 
 
-def is_variant(word: str, earlier: str) -> bool:
-    """Whether two words are too alike to be two motifs."""
-    shared = shared_information(word, earlier)
-    sizes = information(word), information(earlier)
-    return shared >= 0.8 * sum(sizes) / 2 or shared >= max(6.5, 0.75 * min(sizes))
+def likeness(first: Floats, second: Floats) -> float:
+    """The cosine of two matrices about the uniform one, at the best offset on either strand."""
+    one, other = (counts / counts.sum(axis=1, keepdims=True) - 0.25 for counts in (first, second))
+    diagonals = np.add.outer(np.arange(len(one))[::-1], np.arange(len(other))).ravel()
+    best = max(
+        np.bincount(diagonals, (one @ strand.T).ravel()).max()
+        for strand in (other, other[::-1, ::-1])
+    )
+    return float(best / np.sqrt((one**2).sum() * (other**2).sum()))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from blsspeller.corpus import BLANK, TOLERANCE, Corpus
 from blsspeller.discovery.settings import Mode
 from blsspeller.errors import InputError
-from blsspeller.iupac import BASE_MASKS, reverse_complement
+from blsspeller.iupac import BASE_MASKS, LETTERS, reverse_complement
 from blsspeller.motif import Motif
 from blsspeller.motifs import _scan
 
@@ -61,7 +61,7 @@ class SiteFinder:
         `min_score` is given.
         """
         if isinstance(motif, str):
-            motif = Motif.from_word(motif)
+            motif = Motif.from_word(checked_word(motif))
         if motif.width > _scan.WIDTH_LIMIT:
             raise InputError(f"a motif is {motif.width} wide; the limit is {_scan.WIDTH_LIMIT}")
         word = word_of(motif) if min_score is None else None
@@ -99,6 +99,14 @@ class SiteFinder:
         losses[1, :, :BLANK] = (best - scores)[::-1, ::-1]
         allowance = (1 - min_score) * float(best.sum()) + TOLERANCE
         return _scan.match_matrix(self.corpus.codes, losses, allowance)
+
+
+def checked_word(text: str) -> str:
+    """In upper case, with T for U."""
+    word = text.upper().replace("U", "T")
+    if not word or not set(word) <= BASE_MASKS.keys():
+        raise InputError(f"{text!r} is not a word of IUPAC letters ({LETTERS})")
+    return word
 
 
 def word_of(motif: Motif) -> str | None:
