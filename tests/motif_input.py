@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from blsspeller.discovery.run import Run, Totals, write_input
+from blsspeller.discovery.settings import Settings
 from blsspeller.family import Family, Gene
 from blsspeller.motif import Motif
 from blsspeller.tree import Tree
@@ -14,6 +16,20 @@ from blsspeller.turnover.simulate import simulate_families
 A, C, G, T, GAP = range(5)
 STEP = 0.02
 CPG_RATE = 10
+
+
+def make_run(folder, families, tree, settings=None):
+    """A run that kept no words, which is quicker to make than one from `discover`."""
+    folder.mkdir(exist_ok=True)
+    write_input(folder, families, tree)
+    genes = [gene for family in families for gene in family.genes]
+    totals = Totals(
+        families=len(families), genes=len(genes), bases=0, one_leaf_families=0, motifs=0,
+        species=tuple(sorted({gene.species for gene in genes})), skipped_families=(),
+    )  # fmt: skip
+    run = Run(folder, settings or Settings(), totals, "")
+    run.write_manifest()
+    return run
 
 
 def coalescent_tree(seed, species, depth):
@@ -113,7 +129,10 @@ def planted_families(seed, tree, motifs, families, length, sites_each):
         replace(result.family, name=f"{motif.id}_{result.family.name}")
         for number, motif in enumerate(motifs)
         for result in simulate_families(
-            tree, Model(Parameters(sites=sites), [motif]), families=share, length=length,
+            tree,
+            Model(Parameters(sites=sites), [motif]),
+            families=share,
+            length=length,
             seed=100 * seed + number,
         )
     ]

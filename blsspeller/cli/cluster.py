@@ -19,7 +19,9 @@ _PATH = click.Path(path_type=Path)
     metavar="E",
     help="Write only motifs as significant as this. Above 1, expect some that are chance.",
 )
-@click.option("-o", "--output", type=_PATH, metavar="MOTIFS.meme", help="Write here, not to stdout.")
+@click.option(
+    "-o", "--output", type=_PATH, metavar="MOTIFS.meme", help="Write here, not to stdout."
+)
 @click.option("--table", type=_PATH, show_default="MOTIFS.tsv", help="Write the TSV here.")
 @resource_options
 def command(run: Path, output: Path | None, **options: Any) -> None:

@@ -47,8 +47,8 @@ class Baseline:
 
         plain = list(threads.map(profile, LENGTHS, [False] * len(LENGTHS)))
         paired = threads.map(profile, LENGTHS, [True] * len(LENGTHS))
-        words, outcomes = np.moveaxis([by_family for by_family, _ in plain], 2, 0)
-        counts, sums = np.moveaxis([by_bin for _, by_bin in plain], 2, 0)
+        words, outcomes = np.dstack([by_family for by_family, _ in plain]).transpose(1, 2, 0)
+        counts, sums = np.dstack([by_bin for _, by_bin in plain]).transpose(1, 2, 0)
         shares, values = counts / counts.sum(axis=1, keepdims=True), sums / np.maximum(counts, 1)
         raw_means = (shares * values).sum(axis=1)
         means = np.minimum.accumulate(raw_means) * (1 - 1e-6 * np.arange(len(LENGTHS)))
@@ -65,11 +65,8 @@ class Baseline:
         )
 
     def mean(self, lengths: ArrayLike) -> Floats:
-        return np.exp(np.interp(np.asarray(lengths), LENGTHS, np.log(self.means)))
-
-    def length_with(self, means: Floats) -> Floats:
-        """The inverse of `mean`."""
-        return np.interp(-np.log(np.maximum(means, 1e-300)), -np.log(self.means), LENGTHS)
+        means: Floats = np.exp(np.interp(np.asarray(lengths), LENGTHS, np.log(self.means)))
+        return means
 
     def slope(self, lengths: Floats) -> Floats:
         """How much the mean falls with one more base."""

@@ -17,6 +17,7 @@ from blsspeller.errors import SettingsError
 from blsspeller.files import StrPath, open_output
 from blsspeller.motif import Motif
 from blsspeller.motifs.baseline import Baseline
+from blsspeller.motifs.coordinates import SpeciesMap
 from blsspeller.motifs.copies import count_copies
 from blsspeller.motifs.evidence import Evidence
 from blsspeller.motifs.expectation import Expectation
@@ -124,16 +125,21 @@ def _search(run: Run, wanted: int, max_evalue: float, resources: Resources) -> l
 def _summarize(run: Run, findings: list[Finding], wanted: int) -> Clustering:
     finder = SiteFinder(run.corpus, run.settings.mode)
     ranked = sorted(findings, key=lambda finding: (bool(finding.label), finding.log_evalue))
+    ranked = ranked[:wanted]
+    found = [finder.find(finding.word, min_bls=run.settings.bls[0]) for finding in ranked]
+    site_counts = np.zeros(len(found), dtype=np.int64)
+    for species in run.totals.species if found else ():
+        species_map = SpeciesMap(run, species)
+        site_counts += [len(species_map.distinct_rows(sites)) for sites in found]
     motifs = []
-    for rank, finding in enumerate(ranked[:wanted], 1):
-        sites = finder.find(finding.word, min_bls=run.settings.bls[0])
-        motif = Motif.from_counts(f"M{rank}", finding.counts, name=finding.word)
+    for finding, sites, site_count in zip(ranked, found, site_counts.tolist(), strict=True):
+        motif = Motif.from_counts(f"M{len(motifs) + 1}", finding.counts, name=finding.word)
         motifs.append(
             ClusteredMotif(
-                motif=replace(motif, site_count=len(sites)),
+                motif=replace(motif, site_count=site_count),
                 consensus=finding.word,
                 families=len(sites.family_scores()[0]),
-                sites=len(sites),
+                sites=site_count,
                 conservation=finding.observed,
                 expected=finding.expected,
                 z=finding.z,

@@ -112,7 +112,9 @@ def regions_to_file(
         )
     _check_outputs([output], [run, motifs])
     opened = Run.open(Path(run))
-    chosen = read_query(motifs) if motifs else default_selection(opened, min_families, min_confidence)
+    chosen = (
+        read_query(motifs) if motifs else default_selection(opened, min_families, min_confidence)
+    )
     regions = locate_regions(
         opened,
         species=species,

@@ -10,6 +10,11 @@ from blsspeller.corpus import searched_rows
 from blsspeller.discovery.run import Run
 from blsspeller.errors import InputError
 from blsspeller.family import GAP, Location
+from blsspeller.motifs.sites import Sites
+
+SITE_ROW = np.dtype(
+    [("chromosome", "i8"), ("start", "i8"), ("end", "i8"), ("strand", "i1"), ("bls", "f8")]
+)
 
 
 @dataclass(frozen=True)
@@ -92,6 +97,18 @@ class SpeciesMap:
             self._ends[genes] - (offsets - skipped) - widths,
         ).astype(np.int64)
         return Spans(self._chromosome_ids[genes], starts, starts + widths)
+
+    def distinct_rows(self, sites: Sites) -> NDArray[np.void]:
+        """This species' sites, sorted. One that lies in two promoters keeps its better BLS."""
+        sites = sites.take(self.has_gene[sites.genes])
+        spans = self.place(sites.genes, sites.offsets, sites.width)
+        rows = np.empty(len(sites), SITE_ROW)
+        rows["chromosome"], rows["bls"] = spans.chromosome_ids, sites.bls
+        rows["start"], rows["end"] = spans.starts, spans.ends
+        rows["strand"] = np.where(sites.strands * self.gene_strands[sites.genes] < 0, -1, 1)
+        rows = rows[np.lexsort((-sites.bls, spans.starts, spans.chromosome_ids))]
+        moved = np.diff(rows["chromosome"], prepend=-1) | np.diff(rows["start"], prepend=-1)
+        return rows[np.flatnonzero(moved)]
 
 
 def resolve_species(known: Sequence[str], name: str) -> str:

@@ -81,19 +81,24 @@ class Expectation:
         prior = np.zeros(features.shape[1])
         prior[: len(_LETTER_WORTH)] = list(_LETTER_WORTH.values())
         precision = np.eye(len(prior)) / _PRIOR_SD**2
-        model = cls(baseline, prior, np.linalg.inv(precision), _PRIOR_SD)
+        model = cls(baseline, prior, np.eye(len(prior)) * _PRIOR_SD**2, _PRIOR_SD)
         for _ in range(_FITTING_ROUNDS):  # Gauss-Newton steps, with Huber's weights
-            expected, slopes, noise = model._predict(controls, features @ model.coefficients + offsets)
+            expected, slopes, noise = model._predict(
+                controls, features @ model.coefficients + offsets
+            )
             excess = controls.observed - expected
             scatter = _scatter(excess, slopes, noise)
             variances = noise + (slopes * scatter) ** 2
             weights = _OUTLIER_Z / np.maximum(abs(excess) / np.sqrt(variances), _OUTLIER_Z)
             gradients = -slopes[:, None] * features
             weighted = gradients.T * (weights / variances)
-            covariance = np.linalg.inv(weighted @ gradients + precision)
+            covariance = np.linalg.inv(weighted @ gradients + precision).astype(np.float64)
             step = covariance @ (weighted @ excess + precision @ (prior - model.coefficients))
             model = replace(
-                model, coefficients=model.coefficients + step, covariance=covariance, scatter=scatter
+                model,
+                coefficients=model.coefficients + step,
+                covariance=covariance,
+                scatter=scatter,
             )
         return model
 
@@ -142,7 +147,7 @@ def _random_words() -> list[str]:
     """Words of the kinds that the search meets, and short enough to be measured well."""
     rng = np.random.default_rng(0)
     letters = [*BASES, *"RYKMSW", *"BDHV", "N"]
-    words = []
+    words: list[str] = []
     while len(words) < _CONTROLS:
         loose, target, gc = rng.uniform(0, 0.6), rng.uniform(4.5, 9), rng.beta(3, 3)
         exact = np.array([1 - gc, gc, gc, 1 - gc]) * (1 - loose) / 2
@@ -207,7 +212,8 @@ def _design(baseline: Baseline, tallies: Tallies) -> tuple[Floats, Floats]:
 
 def _counts(codes: Patterns, kinds: int) -> Floats:
     cells = np.arange(len(codes))[:, None] * kinds + codes
-    return np.bincount(cells.ravel(), minlength=len(codes) * kinds).reshape(-1, kinds) * 1.0
+    counts = np.bincount(cells.ravel(), minlength=len(codes) * kinds)
+    return counts.reshape(-1, kinds).astype(np.float64)
 
 
 def _self_overlap(patterns: Patterns) -> Floats:

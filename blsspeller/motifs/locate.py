@@ -13,8 +13,8 @@ from blsspeller.discovery.settings import check_range
 from blsspeller.errors import SettingsError
 from blsspeller.motif import Motif
 from blsspeller.motifs.cluster import cluster
-from blsspeller.motifs.coordinates import Spans, SpeciesMap
-from blsspeller.motifs.sites import SiteFinder, Sites
+from blsspeller.motifs.coordinates import SITE_ROW, Spans, SpeciesMap
+from blsspeller.motifs.sites import SiteFinder
 from blsspeller.parallel import Resources
 from blsspeller.parallel.progress import Progress
 
@@ -84,14 +84,14 @@ def locate(
         sites = finder.find(motif, min_bls=threshold, min_score=min_score)
         progress.advance()
         families = MotifFamilies(*sites.family_scores(), np.unique(sites.genes))
-        return families, _distinct_rows(sites, species_map)
+        return families, species_map.distinct_rows(sites)
 
     with (
         Progress("Locating", len(motifs), quiet=resources.quiet) as progress,
         ThreadPoolExecutor(resources.jobs) as threads,
     ):
         found = list(threads.map(find, motifs))
-    rows = np.concatenate([np.empty(0, _ROW), *(rows for _, rows in found)])
+    rows = np.concatenate([np.empty(0, SITE_ROW), *(rows for _, rows in found)])
     motif_ids = np.repeat(np.arange(len(found)), [len(rows) for _, rows in found])
     order = np.lexsort((rows["end"], rows["start"], rows["chromosome"]))
     return Located(
@@ -112,20 +112,3 @@ def chosen_threshold(run: Run, min_bls: float | None, min_score: float | None) -
     if min_bls is not None and not 0 < min_bls <= 100:
         raise SettingsError(f"--min-bls is a percentage above 0 and up to 100, not {min_bls:g}")
     return run.settings.bls[0] if min_bls is None else min_bls
-
-
-_ROW = np.dtype(
-    [("chromosome", "i8"), ("start", "i8"), ("end", "i8"), ("strand", "i1"), ("bls", "f8")]
-)
-
-
-def _distinct_rows(sites: Sites, species_map: SpeciesMap) -> NDArray[np.void]:
-    sites = sites.take(species_map.has_gene[sites.genes])
-    spans = species_map.place(sites.genes, sites.offsets, sites.width)
-    rows = np.empty(len(sites), _ROW)
-    rows["chromosome"], rows["start"], rows["end"] = spans.chromosome_ids, spans.starts, spans.ends
-    rows["strand"] = np.where(sites.strands * species_map.gene_strands[sites.genes] < 0, -1, 1)
-    rows["bls"] = sites.bls
-    rows = rows[np.lexsort((-sites.bls, spans.starts, spans.chromosome_ids))]
-    moved = np.diff(rows["chromosome"], prepend=-1) | np.diff(rows["start"], prepend=-1)
-    return rows[np.flatnonzero(moved)]
