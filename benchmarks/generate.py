@@ -40,10 +40,10 @@ PLANTED_RATE = 0.05
 PARALOG_BRANCH = 0.04
 
 # With these, the paper's 17,724 families keep about 38 million motifs at C >= 0.9, as its own did.
-MOTIFS = 100
+MOTIFS = 80
 MOTIF_LENGTHS = (7, 12)
 MOTIF_FAMILY_SHARES = (0.003, 0.05)
-REPEATS = 6
+REPEATS = 5
 REPEAT_LENGTH = 150
 REPEAT_FAMILY_SHARES = (0.004, 0.04)
 COPY_DIVERGENCE = 0.02
