@@ -20,7 +20,9 @@ def plain_match(query, target, known):
     pool = [c for m in known for s in (m, m.reverse_complement()) for c in s.probabilities]
 
     def raw(a, b):
-        return round(100 * (1 - np.linalg.norm(a - b) / 2**0.5))
+        return round(
+            100 * np.linalg.norm(a - 0.25) / 0.75**0.5 * (1 - np.linalg.norm(a - b) / 2**0.5)
+        )
 
     medians = [int(np.median([raw(q, c) for c in pool])) for q in query.probabilities]
     nulls = [

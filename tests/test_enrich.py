@@ -111,6 +111,14 @@ def test_p_and_z_equal_those_of_all_placements(tmp_path):
     assert [row] != enrich(run, sites, track, species="A", placements=50_000, seed=1)
 
 
+def test_beyond_the_placements_p_is_a_bound_on_the_true_chance(tmp_path):
+    run = make_run(tmp_path, [("X", 100 * n, "+", "A" * 50) for n in range(20)])
+    sites = bed(tmp_path / "s.bed", [("X", 100 * n, 100 * n + 1) for n in range(20)] * 2)
+    track = bed(tmp_path / "t.bed", [("X", 100 * n, 100 * n + 1) for n in range(20)])
+    (row,) = enrich(run, sites, track, species="A")
+    assert (1 / 50) ** 20 <= row.p_value < 1e-20
+
+
 def test_random_tracks_give_no_enrichment_even_where_sites_cluster(tmp_path):
     rng = random.Random(0)
     run = make_run(tmp_path, [("X", 1000 * n, "+", "A" * 300) for n in range(40)])

@@ -105,7 +105,9 @@ def test_each_form_gives_the_same_intervals(tmp_path, text):
     assert (bed.starts.tolist(), bed.ends.tolist()) == ([1, 7], [5, 7])
 
 
-@pytest.mark.parametrize("row", ["I\t5\t1", "I\t-1\t5", "I\t5", "I\t1\t1.2E+06", "I 1,000 2,000", "I\tgff\tgene\t1\t5"])
+@pytest.mark.parametrize(
+    "row", ["I\t5\t1", "I\t-1\t5", "I\t5", "I\t1\t1.2E+06", "I 1,000 2,000", "I\tgff\tgene\t1\t5"]
+)
 def test_bad_bed_rows_name_their_line(tmp_path, row):
     with pytest.raises(InputError, match="line 2"):
         read_bed(saved(tmp_path, f"I\t1\t2\n{row}\n"))

@@ -25,7 +25,7 @@ from blsspeller.files import check_output
     default="any",
     help="A site counts if it shares a base with a feature, lies wholly inside one, or covers one.",
 )
-@click.option("--placements", default=1000, metavar="N", help="Random placements; p >= 1/(N+1).")
+@click.option("--placements", default=1000, metavar="N", help="How many random placements.")
 @click.option("--seed", default=0, metavar="N", help="Seed of the random placements.")
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="Write here, not to stdout.")
 def command(run: Path, sites: Path, track: Path, output: Path | None, **options: Any) -> None:

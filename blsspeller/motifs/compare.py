@@ -4,6 +4,9 @@ Two columns score by their closeness. A query column's scores against all the co
 are its null distribution, and are centred on their median, so that a column left out of an
 alignment scores as a typical mismatch does. The null of an alignment's total is the convolution of
 its columns' nulls, and a match's p-value is the chance that any offset or strand does as well.
+
+Unlike in Tomtom, a query column counts by its sharpness. Otherwise gaps and flanks match the vague
+columns of other motifs, which come in runs, and p-values come out too small.
 """
 
 from collections.abc import Iterable, Sequence
@@ -22,7 +25,7 @@ from blsspeller.motifs.statistics import q_values
 DEFAULT_MAX_Q = 0.5
 
 _BEST_SCORE = 100
-"""Of two equal columns. Scores are whole numbers, so that their distributions can be convolved."""
+"""Of two columns of one base. Whole-number scores have distributions that can be convolved."""
 
 _COLUMNS = (
     "motif", "consensus", "known_id", "known_name", "known_consensus",
@@ -120,7 +123,10 @@ class _Collection:
 
     def _scores(self, column: NDArray[np.float64]) -> NDArray[np.int64]:
         distances = np.sqrt(((self.columns - column[:, None]) ** 2).sum(axis=0) / 2)
-        scores: NDArray[np.int64] = np.rint(_BEST_SCORE * (1 - distances)).astype(np.int64)
+        sharpness = np.sqrt(((column - 0.25) ** 2).sum() / 0.75)  # 0 for N and 1 for a single base
+        scores: NDArray[np.int64] = np.rint(_BEST_SCORE * sharpness * (1 - distances)).astype(
+            np.int64
+        )
         return scores
 
     def _alignment_totals(

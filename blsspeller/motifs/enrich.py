@@ -27,6 +27,7 @@ MAX_PLACEMENTS = 1_000_000
 MAX_COUNTS = 250_000_000
 """Rows times placements: a gigabyte."""
 
+_LEAST_P = 1e-300
 _ALL = "all"
 _COLUMNS = (
     "motif", "name", "sites", "features", "observed", "expected", "fold", "z", "p_value", "q_value",
@@ -49,7 +50,10 @@ class Enrichment:
     z: float | None
     """By the spread of the random placements, unless they all agree."""
     p_value: float
-    """The share of placements, the real one among them, with at least as many hits."""
+    """The share of placements, the real one among them, with at least as many hits.
+
+    Where no random one has as many, it is an upper bound on that chance, which may be far smaller.
+    """
     q_value: float
     """Among the rows of one breakdown."""
 
@@ -213,6 +217,8 @@ def _rows(hits: Hits, sites: Named, features: Named) -> list[Enrichment]:
     placed = hits.placed.reshape(len(observed), -1)
     as_many: Ints = np.array([(row >= n).sum() for row, n in zip(placed, observed, strict=True)])
     p = (as_many + 1) / (placed.shape[1] + 1)
+    bounds = np.exp(hits.log_tail_bounds().ravel()).clip(min=_LEAST_P)
+    p = np.where(as_many == 0, np.minimum(p, bounds), p)
     q = q_values(p)
     site_counts, feature_counts = (np.bincount(x.intervals.groups) for x in (sites, features))
     rows = []

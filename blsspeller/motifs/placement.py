@@ -47,6 +47,20 @@ class Hits:
     """The mean over all possible placements."""
     placed: NDArray[np.int32]
     """The third axis has the random placements."""
+    most: Ints
+    """No promoter can add more than this."""
+
+    def log_tail_bounds(self) -> NDArray[np.float64]:
+        """The log of Chernoff's bound on the chance of at least the observed hits.
+
+        It holds because promoters are turned independently, and each adds from 0 to `most`.
+        """
+        bounds = np.zeros(self.observed.shape)
+        above = self.observed > self.expected
+        observed, expected = self.observed[above], self.expected[above]
+        surprise = observed * np.log(observed / expected) - (observed - expected)
+        bounds[above] = -surprise / self.most[above]
+        return bounds
 
 
 class Territory:
@@ -79,7 +93,10 @@ class Territory:
         """The territory must hold the sites. Groups are numbered from 0, and none may be empty."""
         shape = int(sites.groups.max()) + 1, int(features.groups.max()) + 1
         hits = Hits(
-            np.zeros(shape, np.int64), np.zeros(shape), np.zeros((*shape, placements), np.int32)
+            observed=np.zeros(shape, np.int64),
+            expected=np.zeros(shape),
+            placed=np.zeros((*shape, placements), np.int32),
+            most=np.zeros(shape, np.int64),
         )
         first, end = self._promoters_under(features)
         copies = np.repeat(np.arange(len(features)), end - first)
@@ -94,6 +111,9 @@ class Territory:
             own_sites = sites.take(_rows_of(home, site_homes))
             own_features = features.take(_rows_of(home, feature_homes))
             stretches = self._stretches.take(_rows_of(home, self._stretches.groups))
+            site_groups, sizes = np.unique(own_sites.groups, return_counts=True)
+            cells = np.ix_(site_groups, np.unique(own_features.groups))
+            hits.most[cells] = np.maximum(hits.most[cells], sizes[:, None])
             fractions = np.random.default_rng([seed, home]).random(placements)
             step = max(1, _PAIRS_AT_ONCE // len(own_features))
             for row in range(0, len(own_sites), step):
