@@ -133,7 +133,7 @@ def random_selection(rng):
     choices = {
         "min_families": (3, 5, 10, 2000, 10**30),
         "min_confidence": (0.2, 0.25, 0.5, 0.7, 0.9, 1),
-        "bls": ((12.5,), (90,), (90, 50)),
+        "bls": ((12.5,), (90,), (90, 50, 90)),
         "min_length": (1, 3, 4),
         "max_length": (4, 15, 16),
         "max_degenerate": (0, 1, 3),

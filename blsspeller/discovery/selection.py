@@ -1,6 +1,6 @@
 """Choose among the motifs of a run: stream them, count them or rank them, in bounded memory."""
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -15,7 +15,6 @@ from blsspeller.discovery.table import MotifBatch, StoredBatch, stored_batches
 from blsspeller.errors import SettingsError
 from blsspeller.iupac import BASE_MASKS, BASES, LETTERS, MAX_WORD_LENGTH, reverse_complement
 
-_Batch = MotifBatch | StoredBatch
 _PADDING = 0
 """The code after the end of a packed word."""
 
@@ -101,21 +100,14 @@ def top_motifs(run: Run, count: int, selection: Selection = EVERY_MOTIF) -> Moti
 def count_by_shape(run: Run, selections: Sequence[Selection]) -> NDArray[np.int64]:
     """How many motifs each selection takes, by [selection, length, degenerate letters]."""
     checked = [_checked(run, selection) for selection in selections]
-    return tally_by_shape(stored_batches(run), run.settings, checked)
-
-
-def tally_by_shape(
-    batches: Iterable[_Batch], settings: Settings, selections: Sequence[Selection]
-) -> NDArray[np.int64]:
-    """As `count_by_shape`, for motifs outside a run. Thresholds left as None cut nothing."""
     counts = np.zeros((len(selections), MAX_WORD_LENGTH + 1, MAX_DEGENERATE + 1), dtype=np.int64)
-    for batch in filter(len, batches):
+    for batch in stored_batches(run):
         lengths, degenerate = word_lengths(batch.words), word_degeneracies(batch.words)
         # Neighbouring rows mostly have one shape, so count by runs of rows.
         changes = (lengths[1:] != lengths[:-1]) | (degenerate[1:] != degenerate[:-1])
         firsts = np.append(0, np.flatnonzero(changes) + 1)
-        for cell, selection in zip(counts, selections, strict=True):
-            passes = _passing(batch, settings, selection)
+        for cell, selection in zip(counts, checked, strict=True):
+            passes = _passing(batch, run.settings, selection)
             by_run = np.add.reduceat(passes, firsts, dtype=np.int32)
             np.add.at(cell, (lengths[firsts], degenerate[firsts]), by_run)
     return counts
@@ -189,7 +181,7 @@ def _has_thresholds(selection: Selection) -> bool:
 
 
 def _passing(
-    batch: _Batch, settings: Settings, selection: Selection, excess_to_beat: int | None = None
+    batch: StoredBatch, settings: Settings, selection: Selection, excess_to_beat: int | None = None
 ) -> NDArray[np.bool_]:
     """Which rows are selected. If given, 2F less the doubled background must also beat a bound."""
     passes = np.ones(len(batch), dtype=bool)
@@ -199,8 +191,9 @@ def _passing(
             to_beat = (batch.doubled_backgrounds.astype(np.int64) + excess_to_beat) // 2
             needed = np.maximum(needed, to_beat + 1).astype(np.uint32)
         passes = ~passes
-        for t in _threshold_indices(settings, selection):
-            passes |= batch.families[t] >= np.repeat(needed[t], batch.group_rows)
+        thresholds = _threshold_indices(settings, selection)
+        for t, families in zip(thresholds, batch.families_at(thresholds), strict=True):
+            passes |= families >= np.repeat(needed[t], batch.group_rows)
         if not passes.any():
             return passes
     if selection.min_length or selection.max_length:
@@ -218,14 +211,15 @@ def _passing(
     return passes
 
 
-def _needed(batch: _Batch, selection: Selection) -> NDArray[np.uint32]:
+def _needed(batch: MotifBatch | StoredBatch, selection: Selection) -> NDArray[np.uint32]:
     return families_needed(
         batch.doubled_backgrounds, selection.min_families or 0, selection.min_confidence or 0
     )
 
 
 def _threshold_indices(settings: Settings, selection: Selection) -> list[int]:
-    return [settings.bls.index(percent) for percent in selection.bls or settings.bls]
+    chosen = selection.bls or settings.bls
+    return [t for t, percent in enumerate(settings.bls) if percent in chosen]
 
 
 def _best(

@@ -74,7 +74,9 @@ class MotifBatch:
     def take(self, rows: ArrayLike) -> "MotifBatch":
         """The rows with these numbers, in the given order."""
         index = np.asarray(rows, dtype=np.int64)
-        return _take(self, index, self.words[index])
+        return MotifBatch(
+            self.words[index], self.families.take(index, axis=1), *_groups_of(self, index)
+        )
 
 
 class TableWriter:
@@ -129,10 +131,11 @@ class TableWriter:
 
 
 class StoredBatch:
-    """A row group on disk, with the fields of a MotifBatch. Each is decoded only when asked for."""
+    """A row group on disk, read much like a MotifBatch. Columns are decoded only when asked for."""
 
     def __init__(self, path: Path, file: pq.ParquetFile, index: int, settings: Settings) -> None:
         self._path, self._file, self._index, self._settings = path, file, index, settings
+        self._families: dict[int, NDArray[np.uint32]] = {}
 
     def __len__(self) -> int:
         rows: int = self._file.metadata.row_group(self._index).num_rows
@@ -149,9 +152,13 @@ class StoredBatch:
         statistics = (group.column(i).statistics for i in range(1, group.num_columns, 2))
         return max(column.max if column else MAX_FAMILIES for column in statistics)
 
-    @cached_property
-    def families(self) -> NDArray[np.uint32]:
-        return np.stack(self._numbers("families", np.uint32))
+    def families_at(self, thresholds: Sequence[int]) -> list[NDArray[np.uint32]]:
+        """F by row, at each of the thresholds with these numbers."""
+        if unread := [t for t in thresholds if t not in self._families]:
+            names = column_names("families", self._settings)
+            columns = self._numbers([names[t] for t in unread], np.uint32)
+            self._families.update(zip(unread, columns, strict=True))
+        return [self._families[t] for t in thresholds]
 
     @property
     def group_rows(self) -> NDArray[np.int64]:
@@ -163,11 +170,12 @@ class StoredBatch:
 
     def take(self, rows: NDArray[np.int64]) -> MotifBatch:
         """The rows with these numbers, which rise."""
+        words = self.words[rows] if "words" in vars(self) else self._words_at(rows)
+        columns = self.families_at(range(len(self._settings.bls)))
         if len(rows) == len(self):
-            return MotifBatch(self.words, self.families, self.group_rows, self.doubled_backgrounds)
-        return _take(
-            self, rows, self.words[rows] if "words" in vars(self) else self._words_at(rows)
-        )
+            return MotifBatch(words, np.stack(columns), *self._groups)
+        families = np.stack([column[rows] for column in columns])
+        return MotifBatch(words, families, *_groups_of(self, rows))
 
     def _words_at(self, rows: NDArray[np.int64]) -> NDArray[np.uint64]:
         _, starts, letters = self._read(["motif"])[0].buffers()
@@ -175,7 +183,7 @@ class StoredBatch:
 
     @cached_property
     def _groups(self) -> tuple[NDArray[np.int64], NDArray[np.uint32]]:
-        columns = self._numbers("background", np.float32)
+        columns = self._numbers(column_names("background", self._settings), np.float32)
         is_first = np.zeros(len(self), dtype=bool)
         is_first[0] = True
         for column in columns:
@@ -184,8 +192,8 @@ class StoredBatch:
         doubled = 2 * np.stack([column[firsts] for column in columns])
         return np.diff(firsts, append=len(self)), doubled.astype(np.uint32)
 
-    def _numbers(self, kind: str, dtype: DTypeLike) -> list[NDArray[Any]]:
-        columns = self._read(column_names(kind, self._settings))
+    def _numbers(self, names: list[str], dtype: DTypeLike) -> list[NDArray[Any]]:
+        columns = self._read(names)
         return [np.frombuffer(column.buffers()[1], dtype, len(column)) for column in columns]
 
     def _read(self, names: list[str]) -> list[pa.Array]:
@@ -231,17 +239,13 @@ def _row_groups(run: Run) -> Iterator[StoredBatch]:
             yield from filter(len, batches)
 
 
-def _take(
-    batch: MotifBatch | StoredBatch, rows: NDArray[np.int64], words: NDArray[np.uint64]
-) -> MotifBatch:
+def _groups_of(
+    batch: MotifBatch | StoredBatch, rows: NDArray[np.int64]
+) -> tuple[NDArray[np.int64], NDArray[np.uint32]]:
+    """The sizes and doubled backgrounds of the groups that these rows form."""
     groups = np.searchsorted(np.cumsum(batch.group_rows), rows, side="right")
     firsts = np.flatnonzero(np.diff(groups, prepend=-1))
-    return MotifBatch(
-        words,
-        batch.families.take(rows, axis=1),
-        np.diff(firsts, append=len(rows)),
-        batch.doubled_backgrounds.take(groups[firsts], axis=1),
-    )
+    return np.diff(firsts, append=len(rows)), batch.doubled_backgrounds.take(groups[firsts], axis=1)
 
 
 def _open_part(path: Path) -> pq.ParquetFile:
