@@ -36,8 +36,12 @@ cdef struct Scoring:
     const int32_t* family_scorers
     const Scorer* scorers
     int64_t scorer_count
-    const uint8_t* tables  # [scorer][leaf set], or NULL if there are more than eight leaves
+    # By scorer: the level of each leaf set. NULL if there are more than eight leaves.
+    const uint8_t* tables
     int64_t table_size
+    int leaf_sets
+    # With up to four leaves, the levels are followed by each set's `increments` for each pair.
+    bint has_steps
     uint8_t viable[256]  # by leaf set: whether it meets a threshold in some family
 
 
@@ -71,6 +75,11 @@ cdef inline int level_of(
     return level
 
 
+cdef inline uint8_t increments(int level, int pair) noexcept nogil:
+    """What a level adds to the counts of two thresholds, which have half a byte each."""
+    return (level > 2 * pair) | (level > 2 * pair + 1) << 4
+
+
 cdef inline int shared_depth(const Scorer* scorer, int leaf, int other) noexcept nogil:
     return scorer.shared_depths[leaf * scorer.leaves + other]
 
@@ -94,7 +103,7 @@ cdef inline void levels_by_tour(
     cdef uint16_t spans[MAX_LANES]
     cdef uint16_t forks[MAX_LANES]  # from the last chosen leaf; 0 before the first
     cdef uint16_t tops[MAX_LANES]  # less 1, so that a fork of 0 wraps to FAR
-    cdef uint16_t depth, step, fork, chosen, bit
+    cdef uint16_t depth, branching, fork, chosen, bit
     cdef const uint8_t* sets
     cdef int i, lane
     for lane in range(lanes):
@@ -102,11 +111,11 @@ cdef inline void levels_by_tour(
         tops[lane] = FAR
     for i in range(leaf_count):
         depth = shared_depth(scorer, leaves[i], leaves[i])
-        step = shared_depth(scorer, leaves[i], leaves[max(i - 1, 0)])
+        branching = shared_depth(scorer, leaves[i], leaves[max(i - 1, 0)])
         sets, bit = planes + (i >> 3) * plane_stride, 1 << (i & 7)
         for lane in range(lanes):
             chosen = FAR if sets[lane] & bit else 0
-            fork = min(forks[lane], step)
+            fork = min(forks[lane], branching)
             spans[lane] += <uint16_t>(depth - fork) & chosen
             tops[lane] = min(
                 tops[lane], <uint16_t>(min(<uint16_t>(fork - 1), <uint16_t>(depth - 1)) | ~chosen)

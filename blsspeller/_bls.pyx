@@ -101,15 +101,20 @@ cdef int _describe(
     return most_leaves
 
 
-cdef _tabulate(Scorers owner, int64_t size):
+cdef _tabulate(Scorers owner, int leaf_sets):
     cdef Scoring* scoring = &owner.scoring
-    cdef uint8_t* tables = <uint8_t*>_own(owner, np.zeros(scoring.scorer_count * size, np.uint8))
-    cdef int64_t i, leaves
-    scoring.tables, scoring.table_size = tables, size
+    scoring.leaf_sets, scoring.has_steps = leaf_sets, leaf_sets == 16
+    cdef int pair, pairs = 3 * ((scoring.thresholds + 5) // 6) if scoring.has_steps else 0
+    cdef int64_t i, leaves, size = leaf_sets * (1 + pairs)
+    cdef uint8_t* table = <uint8_t*>_own(owner, np.zeros(scoring.scorer_count * size, np.uint8))
+    scoring.tables, scoring.table_size = table, size
     for i in range(scoring.scorer_count):
         for leaves in range(1 << scoring.scorers[i].leaves):
-            tables[i * size + leaves] = level_of(scoring, &scoring.scorers[i], leaves)
-            scoring.viable[leaves] |= tables[i * size + leaves] > 0
+            table[leaves] = level_of(scoring, &scoring.scorers[i], leaves)
+            scoring.viable[leaves] |= table[leaves] > 0
+            for pair in range(pairs):
+                table[(1 + pair) * leaf_sets + leaves] = increments(table[leaves], pair)
+        table += size
 
 
 cdef _round_depths(Scorers owner, Scorer* scorers):

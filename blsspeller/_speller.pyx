@@ -18,7 +18,7 @@ shapes and frames.
 """
 
 from cpython.exc cimport PyErr_CheckSignals
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from blsspeller._bls cimport MAX_LANES, Scorers, Scoring
@@ -31,7 +31,7 @@ from blsspeller.kernel.suffixes cimport (
     MAX_UNITS, WINDOW, Gathering, Prefix, Text, gather, prune, select, split
 )
 from blsspeller.kernel.tally cimport (
-    TALLY_ROWS, Tally, Window, add_to_tally, fill_tally_sheet, settle_tally_sheet
+    TALLY_ROWS, Tally, Window, add_to_tally, fill_tally_sheet, settle_tally_sheet, spill_words
 )
 from blsspeller.kernel.vector cimport has_avx2
 from blsspeller.kernel.words cimport Sheet, Sheets, Vocabulary, add_sheet, class_of, sheet_size
@@ -73,6 +73,7 @@ cdef class Recorder:
         self.words.lane_letters = <uint8_t*>address(pages.lane_letters, "uint8")
         self.words.lane_compositions = <int32_t*>address(pages.lane_compositions, "int32")
         self.words.lane_multisets = <int32_t*>address(pages.lane_multisets, "int32")
+        self.words.lane_kinds = <uint16_t*>address(pages.lane_kinds, "uint16")
         self.words.composition_ranks = <int32_t*>address(groups.composition_ranks, "int32")
         self.words.groups = <int32_t*>address(groups.table, "int32")
         self.words.compositions, self.words.multisets = groups.table.shape
@@ -154,7 +155,7 @@ cdef class TallyRecorder(Recorder):
         self.tally.spilled = 0
 
     cdef void fill(self, Sheet* sheet) noexcept nogil:
-        fill_tally_sheet(&self.tally, sheet)
+        fill_tally_sheet(&self.tally, sheet, self.words.lane_kinds + sheet.page * MAX_LANES)
 
     cdef void settle(self, Sheet* sheet) noexcept nogil:
         settle_tally_sheet(&self.tally, sheet)
@@ -166,7 +167,9 @@ cdef class TallyRecorder(Recorder):
             with gil:
                 self.hand_over()
         cdef Sheet* sheet = self.sheet(frame, counter.lanes, composition)
-        add_to_tally(&self.tally, sheet, counter, &self.words, frame, key)
+        cdef const uint16_t* kinds = self.words.lane_kinds + frame.page * MAX_LANES
+        add_to_tally(&self.tally, sheet, counter, kinds, frame.weight)
+        spill_words(&self.tally, sheet, counter, &self.words, frame, key)
         return 0
 
 
@@ -244,7 +247,7 @@ cdef class Speller:
         self.gathered.capacity = max(capacity, strands.largest_family)
         self.owned = {
             "input": (strands, scorers, plan),
-            "suffixes": np.empty(self.gathered.capacity + 1, np.uint64),
+            "suffixes": np.empty(self.gathered.capacity + 4, np.uint64),
             "units": np.empty(MAX_UNITS + 1, np.int32),
             "counter": np.zeros(sizeof(Counter) + 64, np.uint8),
             "pages": np.zeros(sizeof(Page) * len(plan.pages.rows), np.uint8),
@@ -418,7 +421,7 @@ cdef class Speller:
     cdef inline int make_room(self, int depth, int64_t size) except -1 nogil:
         # Any child may get all suffixes, but only the pages that are written take up memory.
         # The odd size keeps the four lists from competing for the same cache sets.
-        if size >= self.child_capacities[depth]:
+        if size + 4 >= self.child_capacities[depth]:
             with gil:
                 self.owned[depth] = np.empty(4 * (((size + size // 4) | 511) + 137), np.uint64)
                 self.children[depth] = <uint64_t*>address(self.owned[depth], "uint64")

@@ -22,12 +22,16 @@ COMPOSITION_STEPS = tuple(_RADIX**base for base in range(len(BASES)))
 """A composition is the sum of these over its letters."""
 COMPOSITIONS = _RADIX ** len(BASES)
 
-# A group's key sorts by length, then degeneracy, then letters, whatever the search covers.
-_LENGTH_STEP, _DEGENERACY_STEP = 1 << 56, 1 << 53
+# A group's key sorts by length, degeneracy, composition and multiset, whatever the search covers.
+# So the groups that one node adds to are neighbours in memory.
+_LENGTH_STEP, _DEGENERACY_STEP, _COMPOSITION_SHIFT = 1 << 56, 1 << 53, 33
 _KEY_STEPS = {
-    **{letter: _LENGTH_STEP + step for letter, step in zip(BASES, COMPOSITION_STEPS, strict=True)},
     **{
-        letter: _LENGTH_STEP + _DEGENERACY_STEP + (1 << 20 + 3 * place)
+        base: _LENGTH_STEP + (step << _COMPOSITION_SHIFT)
+        for base, step in zip(BASES, COMPOSITION_STEPS, strict=True)
+    },
+    **{
+        letter: _LENGTH_STEP + _DEGENERACY_STEP + (1 << 3 * place)
         for place, letter in enumerate(ALPHABETS["iupac"])
     },
 }

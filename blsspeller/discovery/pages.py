@@ -21,18 +21,20 @@ _LANES_PER_VECTOR = 32
 class Pages:
     """Arrays by page, or by page and lane. The exact ones among the open places come first."""
 
-    fillings: list[list[str]]
-    """The letters at the open places."""
+    fillings: list[dict[int, str]]
+    """The letters at the open places, by lane."""
     rows: NDArray[np.int32]
     columns: NDArray[np.int32]
-    lanes: NDArray[np.int32]
     """Rounded up to whole vectors, with lanes that are no word."""
+    lanes: NDArray[np.int32]
     open_places: NDArray[np.int32]
     degeneracies: NDArray[np.int32]
     column_masks: NDArray[np.uint8]
     lane_letters: NDArray[np.uint8]
     lane_compositions: NDArray[np.int32]
     lane_multisets: NDArray[np.int32]
+    lane_kinds: NDArray[np.uint16]
+    """Lanes with the same letters, in any order, are of one kind."""
 
     def of_kind(self, open_places: int, degeneracy: int) -> list[int]:
         is_kind = (self.open_places == open_places) & (self.degeneracies == degeneracy)
@@ -42,10 +44,9 @@ class Pages:
         self, page: int, groups: Groups, key_ranks: NDArray[np.int64]
     ) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
         """One lane of each group on a page, and its group under keys of each composition."""
-        used = len(self.fillings[page])
+        used = np.array(list(self.fillings[page]))
         compositions, multisets = self.lane_compositions[page], self.lane_multisets[page]
-        kinds = compositions[:used].astype(np.int64) << 32 | multisets[:used]
-        lanes = np.unique(kinds, return_index=True)[1]
+        lanes = used[np.unique(self.lane_kinds[page, used], return_index=True)[1]]
         ranks = groups.composition_ranks[groups.compositions[key_ranks, None] + compositions[lanes]]
         return lanes, groups.table[ranks, multisets[lanes]]
 
@@ -63,7 +64,15 @@ def lay_out_pages(space: WordSpace) -> Pages:
             rows, *others = [BASES] * (places - degeneracy) + [degenerate] * degeneracy
             columns = ["".join(letters) for letters in product(*others)]
             layouts += [(rows, columns[i : i + _COLUMNS]) for i in range(0, len(columns), _COLUMNS)]
-    fillings = [[row + column for row in rows for column in columns] for rows, columns in layouts]
+    widths = [len(columns) + -len(columns) % _LANES_PER_VECTOR for _, columns in layouts]
+    fillings = [
+        {
+            i * width + j: row + column
+            for i, row in enumerate(rows)
+            for j, column in enumerate(columns)
+        }
+        for (rows, columns), width in zip(layouts, widths, strict=True)
+    ]
 
     multisets = {letters: number for number, letters in enumerate(space.multisets)}
     steps = dict(zip(BASES, COMPOSITION_STEPS, strict=True))
@@ -71,22 +80,24 @@ def lay_out_pages(space: WordSpace) -> Pages:
     compositions = np.zeros((len(layouts), _MAX_LANES), dtype=np.int32)
     lane_multisets = np.full((len(layouts), _MAX_LANES), len(multisets), dtype=np.int32)
     for page, lanes in enumerate(fillings):
-        for lane, filling in enumerate(lanes):
+        for lane, filling in lanes.items():
             letters[page, lane, : len(filling)] = [LETTERS.index(x) + 1 for x in filling]
             compositions[page, lane] = sum(steps.get(x, 0) for x in filling)
             lane_multisets[page, lane] = multisets["".join(sorted(filling.lstrip(BASES)))]
-    used = np.array(list(map(len, fillings)), dtype=np.int32)
+    kinds = compositions.astype(np.int64) << 32 | lane_multisets
+    row_counts = np.array([len(rows) for rows, _ in layouts], dtype=np.int32)
     return Pages(
         fillings=fillings,
-        rows=np.array([len(rows) for rows, _ in layouts], dtype=np.int32),
-        columns=np.array([len(columns) for _, columns in layouts], dtype=np.int32),
-        lanes=used + -used % _LANES_PER_VECTOR,
+        rows=row_counts,
+        columns=np.array(widths, dtype=np.int32),
+        lanes=row_counts * np.array(widths, dtype=np.int32),
         open_places=np.array([len(lanes[0]) for lanes in fillings], dtype=np.int32),
         degeneracies=np.array([len(lanes[0].lstrip(BASES)) for lanes in fillings], dtype=np.int32),
         column_masks=np.array([_column_masks(columns) for _, columns in layouts]),
         lane_letters=letters,
         lane_compositions=compositions,
         lane_multisets=lane_multisets,
+        lane_kinds=np.array([np.unique(row, return_inverse=True)[1] for row in kinds], np.uint16),
     )
 
 

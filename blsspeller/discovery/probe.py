@@ -63,7 +63,7 @@ def word_probes(search: Search, words: Sequence[str]) -> Iterator[Probe]:
     lanes = {
         filling: (page, np.array([lane]))
         for page, fillings in enumerate(plan.pages.fillings)
-        for lane, filling in enumerate(fillings)
+        for lane, filling in fillings.items()
     }
     for row, word in enumerate(words):
         places = sorted(range(len(word)), key=lambda place: word[place] not in BASES)

@@ -21,7 +21,7 @@ from blsspeller.parallel import Executor
 from blsspeller.shards import Shards
 
 MOST_SPILL_ROWS = 1 << 20
-MOST_SHEET_BYTES = 64 << 20
+MOST_SHEET_BYTES = 96 << 20
 _ATTEMPTS = 3
 
 Arrays = dict[str, NDArray[Any]]

@@ -18,7 +18,7 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from blsspeller._bls cimport MAX_LANES, MAX_THRESHOLDS, Scoring, levels_by_tour
+from blsspeller._bls cimport MAX_LANES, MAX_THRESHOLDS, Scoring, increments, levels_by_tour
 from blsspeller.kernel.suffixes cimport LEAF_SHIFT, REACH_SHIFT, UNIT_SHIFT, WINDOW, leaf_of
 from blsspeller.kernel.vector cimport (
     WIDTH, at_least, equal, load, load_table, look_up, repeat, repeat_four, store, vector
@@ -28,7 +28,6 @@ from blsspeller.kernel.vector cimport (
 cdef enum:
     COLUMNS = 64
     ROW_OF_BASES = 4  # the number of rows on a page whose first open place is an exact letter
-    STRIDE = MAX_LANES + COLUMNS  # since rows are written whole, over the start of the next
     BLOCK = 15  # the units that a half-byte counter can take
     SATURATED = 255
     THRESHOLDS_AT_ONCE = 6
@@ -37,8 +36,8 @@ cdef enum:
 
 cdef struct Page:
     int rows
-    int columns
-    int lanes  # rows x columns, rounded up to 32
+    int columns  # 32 or 64; some are no word
+    int lanes
     int open_places
     const uint8_t* column_masks  # [the bases at the other open places][COLUMNS]
 
@@ -53,8 +52,8 @@ cdef struct Frame:
 
 cdef struct Counter:
     uint8_t unit_rows[BLOCK][4][COLUMNS]  # all zero between uses
-    uint8_t levels[BLOCK + 1][STRIDE]  # a family each
-    uint8_t planes[8][STRIDE]  # leaf sets beyond a table, 8 leaves to a byte
+    uint8_t levels[BLOCK + 1][MAX_LANES]  # a family each
+    uint8_t planes[8][MAX_LANES]  # leaf sets beyond a table, 8 leaves to a byte
     uint8_t small[MAX_THRESHOLDS + 2][MAX_LANES]  # F, or SATURATED
     uint32_t large[MAX_THRESHOLDS][MAX_LANES]  # F, if `is_large`
     # By word start, word end, and a suffix's leaf and reach: the leaf's bit four times, or 0.
@@ -80,7 +79,7 @@ cdef inline void prepare_counter(Counter* counter, int thresholds) noexcept nogi
                         counter.leaf_bits[start][end][leaf * REACHES + reach] = 0x01010101U << leaf
     for pair in range(3):
         for level in range(16):
-            counter.steps[pair][level] = (level > 2 * pair) | (level > 2 * pair + 1) << 4
+            counter.steps[pair][level] = increments(level, pair)
 
 
 cdef inline uint32_t families_at(const Counter* counter, int threshold, int lane) noexcept nogil:
@@ -96,7 +95,7 @@ cdef inline void count(
     int64_t size,
     const int32_t* unit_families,
 ) noexcept nogil:
-    """Leave F of each lane and threshold in the counter."""
+    """Leave F of each lane and threshold in the counter. The list may not be empty."""
     counter.lanes = page.lanes
     counter.waiting = counter.in_small = counter.families = 0
     counter.family = -1
@@ -105,7 +104,8 @@ cdef inline void count(
         count_by_tour(counter, scoring, page, frame[0], suffixes, size, unit_families)
     else:
         count_by_table(counter, scoring, page[0], frame[0], suffixes, size, unit_families)
-    add_levels(counter)
+    if counter.waiting:
+        add_levels(counter)
     if counter.is_large:
         carry(counter)
         saturate(counter)
@@ -124,8 +124,10 @@ cdef inline void count_by_table(
     cdef const uint32_t* leaf_bits = counter.leaf_bits[frame.start][frame.end]
     cdef uint32_t units[BLOCK]
     cdef uint64_t suffix, unit
-    cdef int64_t i = 0, slot, filled, family
-    cdef const uint8_t* table
+    cdef int64_t i = 0, slot, filled, family, last_family
+    cdef int64_t families[BLOCK]
+    cdef const uint8_t* tables[BLOCK]
+    cdef bint shares_family
     cdef uint8_t* levels
     while i < size:
         filled = 0
@@ -142,16 +144,22 @@ cdef inline void count_by_table(
                 leaf_bits[(suffix >> REACH_SHIFT) & (8 * REACHES - 1)],
             )
             i += 1
-        for slot in range(min(filled + 1, <int64_t>BLOCK)):
-            family = unit_families[units[slot]]
-            table = scoring.tables + scoring.family_scorers[family] * scoring.table_size
-            levels = begin_unit(counter, family)
-            if scoring.table_size == 16:
-                expand(&counter.unit_rows[slot][0][0], &page, table, levels)
-            else:
-                expand(&counter.unit_rows[slot][0][0], &page, NULL, levels)
-                look_up_sets(levels, page.lanes, table, scoring.table_size)
-            end_unit(counter, family)
+        filled = min(filled + 1, <int64_t>BLOCK)
+        last_family, shares_family = counter.family, False
+        for slot in range(filled):
+            families[slot] = family = unit_families[units[slot]]
+            shares_family |= family == last_family
+            last_family = family
+            tables[slot] = scoring.tables + scoring.family_scorers[family] * scoring.table_size
+        shares_family |= i < size and unit_families[suffixes[i] >> UNIT_SHIFT] == last_family
+        if scoring.has_steps and not shares_family:
+            add_sets(counter, &page, tables, filled)
+            continue
+        for slot in range(filled):
+            levels = begin_unit(counter, families[slot])
+            expand(&counter.unit_rows[slot][0][0], &page, levels)
+            look_up_sets(levels, page.lanes, tables[slot], scoring.leaf_sets)
+            end_unit(counter, families[slot])
 
 
 cdef inline void count_by_tour(
@@ -182,10 +190,10 @@ cdef inline void count_by_tour(
             )
             i += 1
         for plane in range((last >> 3) + 1):
-            expand(&counter.unit_rows[plane][0][0], page, NULL, counter.planes[plane])
+            expand(&counter.unit_rows[plane][0][0], page, counter.planes[plane])
         family = unit_families[previous >> UNIT_SHIFT]
         levels_by_tour(
-            scoring, family, leaves, last + 1, &counter.planes[0][0], STRIDE, page.lanes,
+            scoring, family, leaves, last + 1, &counter.planes[0][0], MAX_LANES, page.lanes,
             begin_unit(counter, family),
         )
         end_unit(counter, family)
@@ -207,68 +215,101 @@ cdef inline void mark(
         store(row + part * WIDTH, load(row + part * WIDTH) | load(matched + part * WIDTH) & bit)
 
 
-cdef inline void expand(
-    uint8_t* rows, const Page* page, const uint8_t* table, uint8_t* out
-) noexcept nogil:
-    """From a unit's four rows of bases to its lanes, through a table if given. Clears the rows.
+cdef inline vector row_of(const uint8_t* bases, int row) noexcept nogil:
+    """The leaf sets under a letter: ACGT, and then those of `pages.ROW_LETTERS`."""
+    cdef int matched = (0x7BDEA9653CF8421ULL >> 4 * row) & 15  # the bases of each, as 4 bits
+    cdef vector sets = repeat(0)
+    cdef int base
+    for base in range(4):
+        if matched >> base & 1:
+            sets |= load(bases + base * COLUMNS)
+    return sets
 
-    The order of the rows is that of `patterns.ROW_LETTERS`.
-    """
-    cdef vector a, c, g, t
-    cdef vector levels = repeat(0) if table == NULL else load_table(table)
-    cdef bint raw = table == NULL
-    cdef int64_t columns = page.columns
-    cdef uint8_t* to
+
+cdef inline void expand(uint8_t* bases, const Page* page, uint8_t* sets) noexcept nogil:
+    """From a unit's four rows of bases to its lanes. Clears the rows."""
+    cdef int part, row, columns = page.columns, rows = page.rows
+    for part in range(columns // WIDTH):
+        for row in range(4 if rows == ROW_OF_BASES else 0):
+            store(sets + row * columns + part * WIDTH, row_of(bases + part * WIDTH, row))
+        for row in range(0 if rows == ROW_OF_BASES else 11):
+            if row < rows:
+                store(sets + row * columns + part * WIDTH, row_of(bases + part * WIDTH, 4 + row))
+    clear(bases)
+
+
+cdef inline void clear(uint8_t* bases) noexcept nogil:
     cdef int part
-    # Backwards, so that the empty end of one row is written before the start of the next.
-    for part in range(COLUMNS // WIDTH - 1, -1, -1):
-        if part * WIDTH >= columns:
-            continue
-        a, c = take(rows + part * WIDTH), take(rows + part * WIDTH + COLUMNS)
-        g, t = take(rows + part * WIDTH + 2 * COLUMNS), take(rows + part * WIDTH + 3 * COLUMNS)
-        to = out + part * WIDTH
-        if page.rows == ROW_OF_BASES:
-            put(to, a, levels, raw)
-            put(to + columns, c, levels, raw)
-            put(to + 2 * columns, g, levels, raw)
-            put(to + 3 * columns, t, levels, raw)
-            continue
-        put(to, a | c | g | t, levels, raw)
-        if page.rows > 1:
-            put(to + columns, g | t, levels, raw)
-            put(to + 2 * columns, a | c, levels, raw)
-            put(to + 3 * columns, a | g, levels, raw)
-            put(to + 4 * columns, c | g, levels, raw)
-            put(to + 5 * columns, a | t, levels, raw)
-            put(to + 6 * columns, c | t, levels, raw)
-        if page.rows > 7:
-            put(to + 7 * columns, c | g | t, levels, raw)
-            put(to + 8 * columns, a | g | t, levels, raw)
-            put(to + 9 * columns, a | c | t, levels, raw)
-            put(to + 10 * columns, a | c | g, levels, raw)
+    for part in range(4 * COLUMNS // WIDTH):
+        store(bases + part * WIDTH, repeat(0))
 
 
-cdef inline vector take(uint8_t* source) noexcept nogil:
-    cdef vector value = load(source)
-    store(source, repeat(0))
-    return value
+cdef inline void add_sets(
+    Counter* counter, const Page* page, const uint8_t** tables, int64_t units
+) noexcept nogil:
+    """The short way, for up to four leaves and one unit a family: sets go straight to counts."""
+    cdef vector earlier = begin_adding(counter, units)
+    cdef int part, turn, columns = page.columns
+    cdef const uint8_t* bases
+    cdef uint8_t* counts
+    for turn in range((counter.thresholds + THRESHOLDS_AT_ONCE - 1) // THRESHOLDS_AT_ONCE):
+        for part in range(columns // WIDTH):
+            bases = &counter.unit_rows[0][0][part * WIDTH]
+            counts = &counter.small[turn * THRESHOLDS_AT_ONCE][part * WIDTH]
+            # As many rows at once as their counters fit in registers.
+            if page.rows == ROW_OF_BASES:
+                add_rows(bases, 0, 4, tables, turn, units, counts, columns, earlier)
+                continue
+            add_rows(bases, 4, 3, tables, turn, units, counts, columns, earlier)
+            if page.rows > 3:
+                add_rows(bases, 7, 4, tables, turn, units, counts + 3 * columns, columns, earlier)
+            if page.rows > 7:
+                add_rows(bases, 11, 4, tables, turn, units, counts + 7 * columns, columns, earlier)
+    for part in range(units):
+        clear(&counter.unit_rows[part][0][0])
 
 
-cdef inline void put(uint8_t* target, vector sets, vector table, bint raw) noexcept nogil:
-    if raw:
-        store(target, sets)
-    else:
-        store(target, look_up(table, sets))
+cdef inline void add_rows(
+    const uint8_t* bases,
+    int first_row,
+    int rows,
+    const uint8_t** tables,
+    int turn,
+    int64_t units,
+    uint8_t* counts,
+    int columns,
+    vector earlier,
+) noexcept nogil:
+    cdef vector pairs[4][3]
+    cdef const uint8_t* steps
+    cdef int64_t unit, row, pair
+    for row in range(rows):
+        for pair in range(3):
+            pairs[row][pair] = repeat(0)
+    for unit in range(units):
+        steps = tables[unit] + 16 + 48 * turn
+        for row in range(rows):
+            for pair in range(3):
+                pairs[row][pair] += look_up(
+                    load_table(steps + 16 * pair),
+                    row_of(bases + unit * 4 * COLUMNS, first_row + row),
+                )
+    for row in range(rows):
+        for pair in range(3):
+            add_pair(counts + 2 * pair * MAX_LANES + row * columns, pairs[row][pair], earlier)
 
 
 cdef inline void look_up_sets(
     uint8_t* sets, int lanes, const uint8_t* table, int table_size
 ) noexcept nogil:
-    """Turn sets of five to eight leaves into levels, by 16 entries of the table at a time."""
+    """Turn sets into levels, by 16 entries of the table at a time."""
     cdef vector low, high, levels
     cdef int step, lane, part
     for step in range(lanes // WIDTH):
         lane = step * WIDTH
+        if table_size == 16:
+            store(sets + lane, look_up(load_table(table), load(sets + lane)))
+            continue
         low, high = load(sets + lane) & 15, load(sets + lane) & 0xF0
         levels = repeat(0)
         for part in range(table_size >> 4):
@@ -293,7 +334,7 @@ cdef inline void end_unit(Counter* counter, int64_t family) noexcept nogil:
     cdef uint8_t* best = counter.levels[counter.waiting - 1]
     cdef int lane
     for lane in range(counter.lanes):
-        best[lane] = max(best[lane], best[lane + STRIDE])
+        best[lane] = max(best[lane], best[lane + MAX_LANES])
 
 
 cdef inline void add_levels(Counter* counter) noexcept nogil:
@@ -304,9 +345,7 @@ cdef inline void add_levels(Counter* counter) noexcept nogil:
     cdef vector level, pair0, pair1, pair2, earlier
     cdef int turn, first, step, lane, slot
     cdef int waiting = counter.waiting, lanes = counter.lanes, thresholds = counter.thresholds
-    if counter.in_small + waiting > SATURATED:
-        carry(counter)
-    earlier = repeat(255 if counter.in_small else 0)
+    earlier = begin_adding(counter, waiting)
     for turn in range((thresholds + THRESHOLDS_AT_ONCE - 1) // THRESHOLDS_AT_ONCE):
         first = turn * THRESHOLDS_AT_ONCE
         for step in range(lanes // WIDTH):
@@ -323,9 +362,17 @@ cdef inline void add_levels(Counter* counter) noexcept nogil:
             add_pair(&counter.small[first][lane], pair0, earlier)
             add_pair(&counter.small[first + 2][lane], pair1, earlier)
             add_pair(&counter.small[first + 4][lane], pair2, earlier)
-    counter.in_small += waiting
-    counter.families += waiting
     counter.waiting = 0
+
+
+cdef inline vector begin_adding(Counter* counter, int families) noexcept nogil:
+    """A mask for the byte counts, which is 0 if they hold nothing yet."""
+    if counter.in_small + families > SATURATED:
+        carry(counter)
+    cdef vector earlier = repeat(255 if counter.in_small else 0)
+    counter.in_small += families
+    counter.families += families
+    return earlier
 
 
 cdef inline void add_pair(uint8_t* counts, vector halves, vector earlier) noexcept nogil:

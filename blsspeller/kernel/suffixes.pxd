@@ -15,7 +15,9 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from blsspeller._bls cimport Scorer, Scoring, may_reach, shared_depth
-from blsspeller.kernel.vector cimport leading_zeros, lowest_bit
+from blsspeller.kernel.vector cimport (
+    WIDTH, bit_of_words, compress, count_bits, leading_zeros, load, lowest_bit, store, vector
+)
 
 
 cdef enum:
@@ -27,6 +29,7 @@ cdef enum:
     SCAN_STEP = 28  # the letters that one unaligned 64-bit read always holds
     RECENT = 256
     SELECT_RUN = 32
+    PER_VECTOR = WIDTH // 8
 
 
 cdef struct Text:
@@ -193,19 +196,34 @@ cdef inline void gather_columns(
 cdef inline void split(
     const uint64_t* suffixes, int64_t size, int offset, uint64_t** ends
 ) noexcept nogil:
-    """Deal suffixes by their base at `offset`, onto four lists whose ends move on."""
-    cdef uint64_t* tails[4]
-    cdef uint64_t suffix, base
-    cdef uint64_t* tail
-    cdef int64_t i
-    memcpy(tails, ends, sizeof(tails))
-    for i in range(size):
-        suffix = suffixes[i]
-        base = (suffix >> 2 * offset) & 3
-        tail = tails[base]
-        tails[base] = tail + 1
-        tail[0] = suffix
-    memcpy(ends, tails, sizeof(tails))
+    """Deal suffixes by their base at `offset`, onto four lists whose ends move on.
+
+    It reads and writes up to a vector past the end of a list.
+    """
+    cdef uint64_t* a = ends[0]
+    cdef uint64_t* c = ends[1]
+    cdef uint64_t* g = ends[2]
+    cdef uint64_t* t = ends[3]
+    cdef uint32_t low, high, present = (1 << PER_VECTOR) - 1
+    cdef vector some
+    while size > 0:
+        if size < PER_VECTOR:
+            present = (1 << size) - 1
+        some = load(suffixes)
+        low = bit_of_words(some, 2 * offset) & present
+        high = bit_of_words(some, 2 * offset + 1) & present
+        a = append(a, some, present ^ (low | high))
+        c = append(c, some, low & ~high)
+        g = append(g, some, high & ~low)
+        t = append(t, some, low & high)
+        suffixes += PER_VECTOR
+        size -= PER_VECTOR
+    ends[0], ends[1], ends[2], ends[3] = a, c, g, t
+
+
+cdef inline uint64_t* append(uint64_t* end, vector suffixes, uint32_t chosen) noexcept nogil:
+    store(end, compress(suffixes, chosen))
+    return end + count_bits(chosen)
 
 
 cdef inline int64_t select(

@@ -5,25 +5,34 @@
 # fall outside or on an edge. Vectors count those on the class's sheet, a byte a lane. Only a word
 # strictly inside its window, or one beyond what a byte can tell, is taken singly.
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memset
 
+from blsspeller._bls cimport MAX_LANES, MAX_THRESHOLDS
 from blsspeller.kernel.counting cimport SATURATED, Counter, Frame, families_at
 from blsspeller.kernel.vector cimport (
-    WIDTH, at_least, equal, flags, load, lowest_bit, repeat, store, vector
+    WIDTH, at_least, count_bits, equal, flags, load, lowest_bit, repeat, store, vector
 )
 from blsspeller.kernel.words cimport Sheet, Stem, Vocabulary, motif_of, sheet_rows, stem_of
 
 
 cdef enum:
-    # The rows of a sheet, for each vector of lanes and each threshold.
-    FLOOR = 0 * WIDTH
-    LAST_INSIDE = 1 * WIDTH
-    NEEDED = 2 * WIDTH
-    AT_FLOOR = 3 * WIDTH
-    BELOW_TOP = 4 * WIDTH
-    UP_TO_TOP = 5 * WIDTH
-    TALLY_ROWS = 6
+    # The rows of a sheet, each a byte for every threshold and lane.
+    FLOOR = 0
+    LAST_INSIDE = 1
+    NEEDED = 2
+    AT_FLOOR = 3
+    FROM_TOP = 4
+    ABOVE_TOP = 5
+    COUNTS = 3  # the rows from AT_FLOOR on, which are carried into 16-bit rows after them
+    ZERO_BINS = 6 + 2 * COUNTS  # 32 bits, by a lane's kind and threshold: the bin that F = 0 would have
+    TALLY_ROWS = ZERO_BINS + 4
     MOST_VISITS = 253  # and one more of weight 2 still fits a byte
+    MOST_CARRIES = 256
+    ROW_STEP = 1024  # a power of two above MAX_LANES
+    AT_ONCE = 4
+    STOPS = (1 << AT_ONCE) - 1  # spare flags, so that there is always a lowest one
+    PLACE_SHIFT = 32 + AT_ONCE
 
 
 cdef struct Window:
@@ -44,48 +53,142 @@ cdef struct Tally:
     int64_t capacity
 
 
-cdef inline void fill_tally_sheet(const Tally* tally, Sheet* sheet) noexcept nogil:
+cdef inline void fill_tally_sheet(const Tally* tally, Sheet* sheet, const uint16_t* kinds) noexcept nogil:
+    cdef int64_t lane, threshold, row = tally.thresholds * sheet.lanes
     cdef const Window* window
     cdef uint8_t* cell
-    cdef int lane, threshold
+    cdef int32_t* zero_bins = zero_bins_of(tally, sheet)
+    sheet.least_needed = INT32_MAX
     for lane in range(sheet.lanes):
         for threshold in range(tally.thresholds):
             window = &tally.windows[sheet.groups[lane] * tally.thresholds + threshold]
-            cell = tally_cell(tally, sheet, lane, threshold)
-            cell[FLOOR] = min(window.floor, SATURATED - 1)
-            cell[LAST_INSIDE] = window.top - 1 if window.top < SATURATED else SATURATED
-            cell[NEEDED] = min(window.needed, SATURATED)
-            cell[AT_FLOOR] = cell[BELOW_TOP] = cell[UP_TO_TOP] = 0
+            cell = sheet_rows(sheet) + threshold * sheet.lanes + lane
+            cell[FLOOR * row] = min(window.floor, SATURATED - 1)
+            cell[LAST_INSIDE * row] = window.top - 1 if window.top < SATURATED else SATURATED
+            cell[NEEDED * row] = min(window.needed, SATURATED)
+            zero_bins[kinds[lane] * tally.thresholds + threshold] = window.first_bin - window.floor
+            sheet.least_needed = min(sheet.least_needed, window.needed)
+    memset(sheet_rows(sheet) + AT_FLOOR * row, 0, (ZERO_BINS - AT_FLOOR) * row)
+
+
+cdef inline int32_t* zero_bins_of(const Tally* tally, Sheet* sheet) noexcept nogil:
+    return <int32_t*>(sheet_rows(sheet) + ZERO_BINS * tally.thresholds * sheet.lanes)
+
+
+cdef inline uint16_t* carry_counts(const Tally* tally, Sheet* sheet) noexcept nogil:
+    """Empty the byte counts into the 16-bit ones, and return those."""
+    cdef int64_t cell, row = tally.thresholds * sheet.lanes
+    cdef uint8_t* counts = sheet_rows(sheet) + AT_FLOOR * row
+    cdef uint16_t* carried = <uint16_t*>(counts + COUNTS * row)
+    for cell in range(COUNTS * row):
+        carried[cell] += counts[cell]
+        counts[cell] = 0
+    sheet.visits = 0
+    sheet.carries += 1
+    return carried
 
 
 cdef inline void settle_tally_sheet(Tally* tally, Sheet* sheet) noexcept nogil:
     """Move the sheet's counts to the bins."""
+    cdef int64_t lane, threshold, row = tally.thresholds * sheet.lanes
+    cdef uint16_t* carried = carry_counts(tally, sheet)
     cdef const Window* window
+    cdef const uint16_t* cell
     cdef uint32_t* bins
-    cdef uint8_t* cell
-    cdef int lane, threshold
     for lane in range(sheet.lanes):
         for threshold in range(tally.thresholds):
             window = &tally.windows[sheet.groups[lane] * tally.thresholds + threshold]
-            cell = tally_cell(tally, sheet, lane, threshold)
-            bins = tally.bins + window.first_bin
             if window.floor < SATURATED:
-                bins[0] += cell[AT_FLOOR]
-            if window.top < SATURATED:
-                bins[window.top - window.floor] += cell[UP_TO_TOP] - cell[BELOW_TOP]
-                bins[window.top - window.floor + 1] += sheet.visits - cell[UP_TO_TOP]
-            cell[AT_FLOOR] = cell[BELOW_TOP] = cell[UP_TO_TOP] = 0
-    sheet.visits = 0
-
-
-cdef inline uint8_t* tally_cell(
-    const Tally* tally, Sheet* sheet, int lane, int threshold
-) noexcept nogil:
-    cdef int64_t row = (lane // WIDTH * tally.thresholds + threshold) * TALLY_ROWS
-    return sheet_rows(sheet) + row * WIDTH + lane % WIDTH
+                cell = carried + threshold * sheet.lanes + lane
+                bins = tally.bins + window.first_bin
+                bins[0] += cell[0]
+                if window.top < SATURATED:
+                    bins[window.top - window.floor] += cell[row] - cell[2 * row]
+                    bins[window.top - window.floor + 1] += cell[2 * row]
+    memset(carried, 0, COUNTS * row * sizeof(uint16_t))
+    sheet.carries = 0
 
 
 cdef inline void add_to_tally(
+    Tally* tally, Sheet* sheet, const Counter* counter, const uint16_t* kinds, int weight
+) noexcept nogil:
+    cdef uint64_t flagged[MAX_THRESHOLDS * (MAX_LANES >> 4) + 1]
+    cdef int64_t step, lanes = sheet.lanes, threshold, row = tally.thresholds * lanes, listed = 0
+    cdef vector weights = repeat(weight), found, floor, last_inside, below_top, seen
+    cdef uint8_t* cell = sheet_rows(sheet)
+    cdef const uint8_t* counts
+    cdef uint64_t inside
+    for threshold in range(tally.thresholds):
+        counts = &counter.small[threshold][0]
+        seen = repeat(0)
+        for step in range(lanes // WIDTH):
+            found = load(counts + step * WIDTH)
+            floor, last_inside = load(cell + FLOOR * row), load(cell + LAST_INSIDE * row)
+            below_top = at_least(last_inside, found)
+            add(cell + AT_FLOOR * row, equal(found, floor) & weights)
+            add(cell + FROM_TOP * row, ~below_top & weights)
+            add(cell + ABOVE_TOP * row, ~at_least(last_inside + 1, found) & weights)
+            inside = flags(below_top & ~at_least(floor, found))
+            flagged[listed] = inside | (threshold * ROW_STEP + step * WIDTH) << PLACE_SHIFT
+            listed += inside != 0
+            seen |= found
+            cell += WIDTH
+        if not flags(at_least(seen, repeat(1))):
+            break  # F only falls with the threshold
+    add_insides(tally, sheet, counter, kinds, flagged, listed, weight)
+    sheet.visits += weight
+    if sheet.visits > MOST_VISITS:
+        carry_counts(tally, sheet)
+        if sheet.carries == MOST_CARRIES:
+            settle_tally_sheet(tally, sheet)
+
+
+cdef inline void add(uint8_t* counts, vector increments) noexcept nogil:
+    store(counts, load(counts) + increments)
+
+
+cdef inline void add_insides(
+    Tally* tally,
+    Sheet* sheet,
+    const Counter* counter,
+    const uint16_t* kinds,
+    const uint64_t* flagged,
+    int64_t vectors,
+    int weight,
+) noexcept nogil:
+    """Each of `flagged` is a vector's place and its flags."""
+    cdef uint16_t cells[MAX_THRESHOLDS * MAX_LANES + AT_ONCE]
+    cdef int64_t i, j, count = 0, end, lane, threshold, thresholds = tally.thresholds
+    cdef const int32_t* zero_bins = zero_bins_of(tally, sheet)
+    cdef const Window* window
+    cdef uint32_t* bins = tally.bins
+    cdef uint64_t entry
+    cdef int32_t found
+    # A vector has few flags, and a loop over just those would mostly be mispredicted.
+    for i in range(vectors):
+        entry = flagged[i] | <uint64_t>STOPS << 32
+        end = count + count_bits(<uint32_t>entry)
+        while True:
+            for j in range(AT_ONCE):
+                cells[count + j] = (flagged[i] >> PLACE_SHIFT) + lowest_bit(entry)
+                entry &= entry - 1
+            count += AT_ONCE
+            if count >= end:
+                break
+        count = end
+    for i in range(count):
+        threshold, lane = cells[i] // ROW_STEP, cells[i] % ROW_STEP
+        found = counter.small[threshold][lane]
+        if found < SATURATED:
+            bins[zero_bins[kinds[lane] * thresholds + threshold] + found] += weight
+            continue
+        window = &tally.windows[sheet.groups[lane] * thresholds + threshold]
+        found = min(<int32_t>families_at(counter, threshold, lane), window.top + 1)
+        if found >= window.floor:
+            bins[window.first_bin + found - window.floor] += weight
+
+
+cdef inline void spill_words(
     Tally* tally,
     Sheet* sheet,
     const Counter* counter,
@@ -94,48 +197,24 @@ cdef inline void add_to_tally(
     uint32_t key,
 ) noexcept nogil:
     """The spill must have room for a page of words."""
-    cdef vector weight = repeat(frame.weight)
-    cdef vector found, floor, last_inside, below_top, may_pass
-    cdef uint8_t* row = sheet_rows(sheet)
+    cdef int64_t step, threshold, lanes = sheet.lanes
+    cdef const uint8_t* needed = sheet_rows(sheet) + NEEDED * tally.thresholds * lanes
     cdef Stem stem = Stem(0, 0)
-    cdef uint64_t inside, passing
-    cdef int step, lane, threshold, thresholds = tally.thresholds
-    for step in range(sheet.lanes // WIDTH):
-        lane = step * WIDTH
+    cdef vector may_pass
+    cdef uint64_t passing
+    for step in range(lanes // WIDTH if counter.families >= sheet.least_needed else 0):
         may_pass = repeat(0)
-        for threshold in range(thresholds):
-            found = load(&counter.small[threshold][lane])
-            floor, last_inside = load(row + FLOOR), load(row + LAST_INSIDE)
-            below_top = at_least(last_inside, found)
-            store(row + AT_FLOOR, load(row + AT_FLOOR) + (equal(found, floor) & weight))
-            store(row + BELOW_TOP, load(row + BELOW_TOP) + (below_top & weight))
-            store(
-                row + UP_TO_TOP, load(row + UP_TO_TOP) + (at_least(last_inside + 1, found) & weight)
+        for threshold in range(tally.thresholds):
+            may_pass |= at_least(
+                load(&counter.small[threshold][step * WIDTH]),
+                load(needed + threshold * lanes + step * WIDTH),
             )
-            may_pass |= at_least(found, load(row + NEEDED))
-            row += TALLY_ROWS * WIDTH
-            inside = flags(below_top & ~at_least(floor, found))
-            while inside:
-                add_to_bin(tally, sheet, counter, lane + lowest_bit(inside), threshold, frame.weight)
-                inside &= inside - 1
         passing = flags(may_pass)
         if passing and not stem.forward:
             stem = stem_of(words, frame, key)
         while passing:
-            spill(tally, sheet, counter, words, frame, stem, lane + lowest_bit(passing))
+            spill(tally, sheet, counter, words, frame, stem, step * WIDTH + lowest_bit(passing))
             passing &= passing - 1
-    sheet.visits += frame.weight
-    if sheet.visits > MOST_VISITS:
-        settle_tally_sheet(tally, sheet)
-
-
-cdef inline void add_to_bin(
-    Tally* tally, const Sheet* sheet, const Counter* counter, int lane, int threshold, int weight
-) noexcept nogil:
-    cdef const Window* window = &tally.windows[sheet.groups[lane] * tally.thresholds + threshold]
-    cdef int32_t found = min(<int32_t>families_at(counter, threshold, lane), window.top + 1)
-    if found >= window.floor:
-        tally.bins[window.first_bin + found - window.floor] += weight
 
 
 cdef inline void spill(

@@ -9,6 +9,7 @@
 
 typedef uint8_t vector __attribute__((vector_size(WIDTH), aligned(1), may_alias));
 typedef uint32_t vector_of_fours __attribute__((vector_size(WIDTH)));
+typedef uint64_t vector_of_words __attribute__((vector_size(WIDTH)));
 
 #define load(from) (*(const vector *)(from))
 #define store(to, value) (*(vector *)(to) = (value))
@@ -22,7 +23,20 @@ typedef uint32_t vector_of_fours __attribute__((vector_size(WIDTH)));
 #define load_table(from) ((vector)_mm256_broadcastsi128_si256(_mm_loadu_si128((void *)(from))))
 #define look_up(table, index) ((vector)_mm256_shuffle_epi8((__m256i)(table), (__m256i)(index)))
 #define flags(mask) ((uint32_t)_mm256_movemask_epi8((__m256i)(mask)))
+#define bit_of_words(words, bit) _mm256_movemask_pd((__m256d)((vector_of_words)(words) << (63 - (bit))))
+#define PAIR(word) (0x100000000 + 0x200000002 * word)
+#define ORDER(a, b, c, d) {PAIR(a), PAIR(b), PAIR(c), PAIR(d)}
+static const vector_of_words chosen_first[16] = {
+    ORDER(0, 0, 0, 0), ORDER(0, 0, 0, 0), ORDER(1, 0, 0, 0), ORDER(0, 1, 0, 0),
+    ORDER(2, 0, 0, 0), ORDER(0, 2, 0, 0), ORDER(1, 2, 0, 0), ORDER(0, 1, 2, 0),
+    ORDER(3, 0, 0, 0), ORDER(0, 3, 0, 0), ORDER(1, 3, 0, 0), ORDER(0, 1, 3, 0),
+    ORDER(2, 3, 0, 0), ORDER(0, 2, 3, 0), ORDER(1, 2, 3, 0), ORDER(0, 1, 2, 3)};
+#define compress(words, chosen) \
+    ((vector)_mm256_permutevar8x32_epi32((__m256i)(words), (__m256i)chosen_first[chosen]))
 #else
+#define word_at(words, place) (((vector_of_words)(words))[place])
+#define bit_of_words(words, bit) ((word_at(words, 0) >> (bit) & 1) | (word_at(words, 1) >> (bit) & 1) << 1)
+#define compress(words, chosen) ((vector)(vector_of_words){word_at(words, ~(chosen) & 1), word_at(words, 1)})
 #define load_table load
 #if defined(__aarch64__)
 #include <arm_neon.h>
@@ -34,8 +48,7 @@ static inline vector look_up(vector table, vector index) {
 }
 #endif
 static inline uint32_t flags(vector mask) {
-    typedef uint64_t halves __attribute__((vector_size(WIDTH)));
-    halves gathered = ((halves)mask & 0x8040201008040201) * 0x0101010101010101 >> 56;
+    vector_of_words gathered = ((vector_of_words)mask & 0x8040201008040201) * 0x0101010101010101 >> 56;
     return gathered[0] | gathered[1] << 8;
 }
 #endif

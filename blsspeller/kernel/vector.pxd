@@ -17,6 +17,11 @@ cdef extern from "kernel/vector.h" nogil:
     vector load_table(const uint8_t* sixteen_bytes)
     vector look_up(vector table, vector index_below_16)
     uint32_t flags(vector mask)  # a bit a lane
+
+    # On a vector of 64-bit words.
+    uint32_t bit_of_words(vector words, int bit)  # a bit a word
+    vector compress(vector words, uint32_t chosen)  # the chosen words first
+
     bint has_avx2()
 
     int lowest_bit "__builtin_ctzll"(uint64_t bits)

@@ -4,7 +4,7 @@
 # All nodes whose keys have one composition put the same group in each lane of a page. Such nodes
 # are a class, and share a sheet: the groups' limits laid out lane by lane, ready for vectors.
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from blsspeller._bls cimport MAX_LANES
 from blsspeller.kernel.counting cimport Frame
@@ -14,6 +14,7 @@ cdef struct Vocabulary:
     const uint8_t* lane_letters  # [page][MAX_LANES][open place], as in a packed word
     const int32_t* lane_compositions  # [page][MAX_LANES]
     const int32_t* lane_multisets  # [page][MAX_LANES], of the degenerate letters
+    const uint16_t* lane_kinds  # [page][MAX_LANES]: lanes of one kind are always in one group
     const int32_t* composition_ranks
     const int32_t* groups  # [composition rank][multiset]
     int64_t multisets
@@ -30,9 +31,12 @@ cdef struct Stem:
 
 cdef struct Sheet:
     int32_t visits
+    int32_t carries
+    int32_t least_needed
+    int32_t page
     int32_t lanes
     int32_t groups[MAX_LANES]
-    int32_t padding[14]  # so that the sheet's rows of bytes, which follow, start a cache line
+    int32_t padding[11]  # so that the sheet's rows of bytes, which follow, start a cache line
 
 
 cdef struct Sheets:
@@ -63,7 +67,7 @@ cdef inline Sheet* add_sheet(
     cdef int64_t lane, rank
     sheets.used += sheet_size(sheets, lanes)
     sheets.by_class[class_of(words, page, composition)] = sheet
-    sheet.visits, sheet.lanes = 0, lanes
+    sheet.visits, sheet.carries, sheet.page, sheet.lanes = 0, 0, page, lanes
     for lane in range(lanes):
         rank = words.composition_ranks[
             composition + words.lane_compositions[page * MAX_LANES + lane]
