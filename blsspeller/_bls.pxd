@@ -12,6 +12,8 @@
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
 
+from blsspeller.kernel.vector cimport WIDTH, equal, load, load_table, look_up, repeat, store, vector
+
 
 cdef enum:
     MAX_THRESHOLDS = 16
@@ -41,8 +43,9 @@ cdef struct Scoring:
     int64_t table_size
     int leaf_sets
     # With up to four leaves, the levels are followed by each set's `increments` for each pair.
-    bint has_steps
+    bint has_increments
     uint8_t viable[256]  # by leaf set: whether it meets a threshold in some family
+    bint any_pair_is_viable
 
 
 cdef class Scorers:
@@ -80,6 +83,21 @@ cdef inline uint8_t increments(int level, int pair) noexcept nogil:
     return (level > 2 * pair) | (level > 2 * pair + 1) << 4
 
 
+cdef inline void levels_by_table(
+    const uint8_t* table, int leaf_sets, uint8_t* sets, int lanes
+) noexcept nogil:
+    """Turn sets into levels, in place, by 16 entries of the table at a time."""
+    cdef vector low, high, levels
+    cdef int step, part
+    for step in range(lanes // WIDTH):
+        low, high = load(sets + step * WIDTH) & 15, load(sets + step * WIDTH) & 0xF0
+        levels = look_up(load_table(table), low)
+        for part in range(1, leaf_sets >> 4):
+            high -= 16
+            levels ^= (levels ^ look_up(load_table(table + 16 * part), low)) & equal(high, repeat(0))
+        store(sets + step * WIDTH, levels)
+
+
 cdef inline int shared_depth(const Scorer* scorer, int leaf, int other) noexcept nogil:
     return scorer.shared_depths[leaf * scorer.leaves + other]
 
@@ -94,7 +112,6 @@ cdef inline void levels_by_tour(
     const uint8_t* leaves,
     int leaf_count,
     const uint8_t* planes,
-    int64_t plane_stride,
     int lanes,
     uint8_t* levels,
 ) noexcept nogil:
@@ -112,7 +129,7 @@ cdef inline void levels_by_tour(
     for i in range(leaf_count):
         depth = shared_depth(scorer, leaves[i], leaves[i])
         branching = shared_depth(scorer, leaves[i], leaves[max(i - 1, 0)])
-        sets, bit = planes + (i >> 3) * plane_stride, 1 << (i & 7)
+        sets, bit = planes + (i >> 3) * MAX_LANES, 1 << (i & 7)
         for lane in range(lanes):
             chosen = FAR if sets[lane] & bit else 0
             fork = min(forks[lane], branching)
@@ -124,7 +141,7 @@ cdef inline void levels_by_tour(
     for lane in range(lanes):
         spans[lane] -= tops[lane] + 1
     if not compare_spans(scoring, scorer, spans, forks, lanes, leaf_count, levels):
-        rescore(scoring, scorer, leaves, leaf_count, planes, plane_stride, forks, lanes, levels)
+        rescore(scoring, scorer, leaves, leaf_count, planes, forks, lanes, levels)
 
 
 cdef inline bint compare_spans(
@@ -162,7 +179,6 @@ cdef inline void rescore(
     const uint8_t* leaves,
     int leaf_count,
     const uint8_t* planes,
-    int64_t plane_stride,
     const uint16_t* unsure,
     int lanes,
     uint8_t* levels,
@@ -174,7 +190,7 @@ cdef inline void rescore(
             chosen = 0
             for i in range(leaf_count):
                 chosen |= (
-                    <uint64_t>(planes[(i >> 3) * plane_stride + lane] >> (i & 7) & 1) << leaves[i]
+                    <uint64_t>(planes[(i >> 3) * MAX_LANES + lane] >> (i & 7) & 1) << leaves[i]
                 )
             if chosen != last_chosen:
                 last_chosen, level = chosen, level_of(scoring, scorer, chosen)

@@ -66,6 +66,9 @@ cdef class Scorers:
         )
         if most_leaves <= TABLE_LEAVES:
             _tabulate(self, max(16, 1 << most_leaves))
+            self.scoring.any_pair_is_viable = all(
+                [self.scoring.viable[1 << a | 1 << b] for a in range(most_leaves) for b in range(a)]
+            )
         else:
             _round_depths(self, scorers)
 
@@ -103,8 +106,8 @@ cdef int _describe(
 
 cdef _tabulate(Scorers owner, int leaf_sets):
     cdef Scoring* scoring = &owner.scoring
-    scoring.leaf_sets, scoring.has_steps = leaf_sets, leaf_sets == 16
-    cdef int pair, pairs = 3 * ((scoring.thresholds + 5) // 6) if scoring.has_steps else 0
+    scoring.leaf_sets, scoring.has_increments = leaf_sets, leaf_sets == 16
+    cdef int pair, pairs = 3 * ((scoring.thresholds + 5) // 6) if scoring.has_increments else 0
     cdef int64_t i, leaves, size = leaf_sets * (1 + pairs)
     cdef uint8_t* table = <uint8_t*>_own(owner, np.zeros(scoring.scorer_count * size, np.uint8))
     scoring.tables, scoring.table_size = table, size

@@ -12,11 +12,12 @@ can no longer conserve anything. At a node, each frame then counts some hundred 
 by filling in the open places all ways at once. A node sees every family, so its counts are final,
 and no word is ever written down for one family.
 
-The parts are in `kernel/`: `suffixes` (the lists), `counting` (F at a node), `words` (lanes and
-their groups), and `tally` and `census` (what is kept of F). `discovery/patterns.py` plans the
-shapes and frames.
+The parts are in `kernel/`: `suffixes` (the lists); `counting`, with `marking` and `counts` (F at a
+node); `words` (lanes and their groups); and `tally` and `census` (what is kept of F).
+`discovery/patterns.py` plans the shapes and frames.
 """
 
+cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
@@ -24,9 +25,9 @@ from libc.string cimport memcpy, memset
 from blsspeller._bls cimport MAX_LANES, Scorers, Scoring
 from blsspeller.kernel.arrays cimport address, aligned_address
 from blsspeller.kernel.census cimport Census, add_to_census, fill_census_sheet
-from blsspeller.kernel.counting cimport (
-    COLUMNS, Counter, Frame, Page, count, families_at, prepare_counter, saturate
-)
+from blsspeller.kernel.counting cimport Counter, count, prepare_counter
+from blsspeller.kernel.counts cimport Counts, families_at, saturate, start_counts
+from blsspeller.kernel.marking cimport Frame, Page
 from blsspeller.kernel.suffixes cimport (
     MAX_UNITS, WINDOW, Gathering, Prefix, Text, gather, prune, select, split
 )
@@ -44,6 +45,7 @@ cdef enum:
     WORK_BETWEEN_SIGNALS = 1 << 20  # in suffixes
     WORK_OF_A_FRAME = 200
     MAX_DEGENERATE = 4
+    SLACK = 8
 
 
 cdef struct Shape:
@@ -57,6 +59,11 @@ cdef struct Shape:
 def runs_avx2():
     """Whether this processor can run the build of this module for AVX2."""
     return bool(has_avx2())
+
+
+cdef padded_list(int64_t size):
+    """Loops over a list may stray a few suffixes past either end."""
+    return np.empty(size + 2 * SLACK, np.uint64)[SLACK:SLACK + size]
 
 
 cdef class Recorder:
@@ -91,6 +98,9 @@ cdef class Recorder:
         self.sheets.space = <uint8_t*>aligned_address(space)
         self.owned = [pages, groups, wanted, by_class, space]
 
+    cdef inline bint wants(self, const Frame* frame, int composition) noexcept nogil:
+        return self.wanted[class_of(&self.words, frame.page, composition)]
+
     cdef Sheet* sheet(self, const Frame* frame, int lanes, int composition) noexcept nogil:
         cdef Sheet* sheet = self.sheets.by_class[class_of(&self.words, frame.page, composition)]
         if sheet == NULL:
@@ -115,7 +125,7 @@ cdef class Recorder:
         pass
 
     cdef int record(
-        self, const Counter* counter, const Frame* frame, uint32_t key, int composition
+        self, const Counts* counts, const Frame* frame, uint32_t key, int composition
     ) except -1 nogil:
         return 0
 
@@ -161,15 +171,15 @@ cdef class TallyRecorder(Recorder):
         settle_tally_sheet(&self.tally, sheet)
 
     cdef int record(
-        self, const Counter* counter, const Frame* frame, uint32_t key, int composition
+        self, const Counts* counts, const Frame* frame, uint32_t key, int composition
     ) except -1 nogil:
         if self.tally.spilled + MAX_LANES > self.tally.capacity:
             with gil:
                 self.hand_over()
-        cdef Sheet* sheet = self.sheet(frame, counter.lanes, composition)
+        cdef Sheet* sheet = self.sheet(frame, counts.page.lanes, composition)
         cdef const uint16_t* kinds = self.words.lane_kinds + frame.page * MAX_LANES
-        add_to_tally(&self.tally, sheet, counter, kinds, frame.weight)
-        spill_words(&self.tally, sheet, counter, &self.words, frame, key)
+        add_to_tally(&self.tally, sheet, counts, kinds, frame.weight)
+        spill_words(&self.tally, sheet, counts, &self.words, frame, key)
         return 0
 
 
@@ -196,19 +206,20 @@ cdef class CensusRecorder(Recorder):
         fill_census_sheet(&self.census, sheet)
 
     cdef int record(
-        self, const Counter* counter, const Frame* frame, uint32_t key, int composition
+        self, const Counts* counts, const Frame* frame, uint32_t key, int composition
     ) except -1 nogil:
         cdef int64_t kind = (
             (frame.end - frame.start) * (MAX_DEGENERATE + 1) + self.degeneracies[frame.page]
         )
-        cdef Sheet* sheet = self.sheet(frame, counter.lanes, composition)
+        cdef Sheet* sheet = self.sheet(frame, counts.page.lanes, composition)
         add_to_census(
-            &self.census, sheet, counter, &self.words, frame, key,
+            &self.census, sheet, counts, &self.words, frame, key,
             self.passed + kind * self.census.rules * self.census.thresholds,
         )
         return 0
 
 
+@cython.final
 cdef class Speller:
     """Holds one gathered list at a time, of at most `capacity` suffixes, and walks below it."""
 
@@ -247,23 +258,28 @@ cdef class Speller:
         self.gathered.capacity = max(capacity, strands.largest_family)
         self.owned = {
             "input": (strands, scorers, plan),
-            "suffixes": np.empty(self.gathered.capacity + 4, np.uint64),
+            "suffixes": padded_list(self.gathered.capacity),
             "units": np.empty(MAX_UNITS + 1, np.int32),
             "counter": np.zeros(sizeof(Counter) + 64, np.uint8),
+            "counts": np.zeros((2, sizeof(Counts) + 64), np.uint8),
             "pages": np.zeros(sizeof(Page) * len(plan.pages.rows), np.uint8),
             "masks": np.empty(plan.pages.column_masks.size + 64, np.uint8),
         }
         self.gathered.suffixes = <uint64_t*>address(self.owned["suffixes"], "uint64")
         self.gathered.unit_families = <int32_t*>address(self.owned["units"], "int32")
         self.counter = <Counter*>aligned_address(self.owned["counter"])
-        prepare_counter(self.counter, self.scoring.thresholds)
+        for i, space in enumerate(self.owned["counts"]):
+            self.counter.counts[i] = <Counts*>aligned_address(space)
+        self.counter.scoring = self.scoring
+        self.counter.unit_families = self.gathered.unit_families
+        prepare_counter(self.counter, self.text.aligned)
         self.pages = <Page*>address(self.owned["pages"], "uint8")
         cdef uint8_t* masks = <uint8_t*>aligned_address(self.owned["masks"])
         memcpy(masks, address(plan.pages.column_masks, "uint8"), plan.pages.column_masks.size)
         for page, (rows, columns) in enumerate(zip(plan.pages.rows, plan.pages.columns)):
             self.pages[page] = Page(
                 rows, columns, plan.pages.lanes[page], plan.pages.open_places[page],
-                masks + <int64_t>page * 64 * COLUMNS,
+                masks + <int64_t>(page * plan.pages.column_masks[0].size),
             )
 
     def gather(self, key, int64_t family):
@@ -271,12 +287,7 @@ cdef class Speller:
 
         A key is pairs of offset and base. The list is good until the next is gathered.
         """
-        cdef Prefix prefix
-        prefix.length, prefix.end = len(key), self.text.anchor + 1
-        for i, (offset, base) in enumerate(key):
-            prefix.offsets[i] = offset
-            prefix.repeated_bases[i] = <uint64_t>0x5555555555555555 * <uint64_t>base
-            prefix.end = max(prefix.end, offset + 1)
+        cdef Prefix prefix = self.prefix_of(key)
         cdef int64_t size
         with nogil:
             family = gather(&self.text, &prefix, family, &self.gathered)
@@ -295,56 +306,49 @@ cdef class Speller:
 
     def select(self, const uint64_t[::1] suffixes, int depth, key):
         """As `split`, but for one node that may be far below."""
-        cdef uint32_t mask = 0, letters = 0
-        cdef int offset, base
+        cdef Prefix prefix = self.prefix_of(key)
         cdef int64_t size
-        for offset, base in key:
-            mask |= <uint32_t>3 << 2 * offset
-            letters |= <uint32_t>base << 2 * offset
         self.make_room(depth, suffixes.shape[0])
         with nogil:
-            size = select(&suffixes[0], suffixes.shape[0], mask, letters, self.children[depth])
+            size = select(&suffixes[0], suffixes.shape[0], &prefix, self.children[depth])
             size = self.pruned(self.children[depth], size)
         return self.owned[depth][:size]
 
     def count(self, const uint64_t[::1] suffixes, frame, lanes, totals):
         """Add F of some lanes of a frame to `totals[lane][threshold]`."""
-        cdef int32_t fields[8]
-        fields[:] = frame
+        cdef Frame alone = Frame(frame[0], frame[1], frame[2], frame[3], frame[4:8], 0)
         cdef const int64_t[::1] chosen = lanes
         cdef uint32_t[:, ::1] out = totals
         cdef int64_t i, threshold
         if suffixes.shape[0] == 0:
             return
         with nogil:
-            self.count_frame(<Frame*>&fields[0], &suffixes[0], suffixes.shape[0])
+            self.count_frame(&alone, &suffixes[0], suffixes.shape[0])
             for i in range(chosen.shape[0]):
                 for threshold in range(self.scoring.thresholds):
-                    out[i, threshold] += families_at(self.counter, threshold, chosen[i])
+                    out[i, threshold] += families_at(self.counter.counts[0], threshold, chosen[i])
 
     def record(self, Recorder recorder, int frame, key, const uint32_t[:, ::1] totals):
         """Record F of a frame, as summed by `count` over lists too large to gather at once."""
         cdef int64_t lane, threshold
-        letters, composition = self.spelled(key)
-        self.counter.lanes = self.pages[self.frames[frame].page].lanes
-        self.counter.families = self.text.families
-        self.counter.is_large = True
-        for lane in range(self.counter.lanes):
+        cdef Prefix prefix = self.prefix_of(key)
+        cdef Counts* counts = self.counter.counts[0]
+        start_counts(counts, &self.pages[self.frames[frame].page])
+        counts.families, counts.is_large = self.text.families, True
+        for lane in range(counts.page.lanes):
             for threshold in range(self.scoring.thresholds):
-                self.counter.large[threshold][lane] = totals[lane, threshold]
-        saturate(self.counter)
-        recorder.record(self.counter, &self.frames[frame], letters, composition)
+                counts.large[threshold][lane] = totals[lane, threshold]
+        saturate(counts)
+        recorder.record(counts, &self.frames[frame], prefix.letters, prefix.composition)
 
     def walk(self, Recorder recorder, int shape, key, const uint64_t[::1] suffixes):
         """Record every word at and below the node of a key, given its whole list."""
-        cdef uint32_t letters
-        cdef int composition, depth = len(key)
-        letters, composition = self.spelled(key)
+        cdef Prefix prefix = self.prefix_of(key)
         if suffixes.shape[0]:
             with nogil:
                 self.visit(
-                    recorder, &self.shapes[shape], &suffixes[0], suffixes.shape[0], depth,
-                    letters, composition,
+                    recorder, &self.shapes[shape], &suffixes[0], suffixes.shape[0], prefix.length,
+                    prefix.letters, prefix.composition,
                 )
 
     cdef int visit(
@@ -357,16 +361,17 @@ cdef class Speller:
         uint32_t key,
         int composition,
     ) except -1 nogil:
-        cdef const Frame* frame
+        cdef const Frame* frame = &self.frames[shape.first_frame]
         cdef const Shape* child
         cdef int64_t sizes[4]
         cdef int i, base, below
-        for i in range(shape.frames):
-            frame = &self.frames[shape.first_frame + i]
-            if recorder.wanted[class_of(&recorder.words, frame.page, composition)]:
+        while frame < &self.frames[shape.first_frame + shape.frames]:
+            if recorder.wants(frame, composition) or recorder.wants(frame + frame.riders, composition):
                 self.count_frame(frame, suffixes, size)
-                recorder.record(self.counter, frame, key, composition)
+                for i in range(1 + frame.riders):
+                    recorder.record(self.counter.counts[i], frame + i, key, composition)
                 self.spend(size + WORK_OF_A_FRAME)
+            frame += 1 + frame.riders
         if shape.children:
             self.make_room(depth, size)
         for i in range(shape.children):
@@ -404,10 +409,7 @@ cdef class Speller:
     cdef void count_frame(
         self, const Frame* frame, const uint64_t* suffixes, int64_t size
     ) noexcept nogil:
-        count(
-            self.counter, self.scoring, &self.pages[frame.page], frame, suffixes, size,
-            self.gathered.unit_families,
-        )
+        count(self.counter, self.pages, frame, suffixes, size)
 
     cdef inline int spend(self, int64_t work) except -1 nogil:
         """Let Ctrl-C through now and then."""
@@ -421,15 +423,23 @@ cdef class Speller:
     cdef inline int make_room(self, int depth, int64_t size) except -1 nogil:
         # Any child may get all suffixes, but only the pages that are written take up memory.
         # The odd size keeps the four lists from competing for the same cache sets.
-        if size + 4 >= self.child_capacities[depth]:
+        if size + SLACK >= self.child_capacities[depth]:
             with gil:
-                self.owned[depth] = np.empty(4 * (((size + size // 4) | 511) + 137), np.uint64)
+                self.owned[depth] = padded_list(4 * (((size + size // 4) | 511) + 137))
                 self.children[depth] = <uint64_t*>address(self.owned[depth], "uint64")
                 self.child_capacities[depth] = len(self.owned[depth]) // 4
         return 0
 
-    cdef tuple spelled(self, key):
-        return (
-            sum([base << 2 * offset for offset, base in key]),
-            sum([self.composition_steps[base] for _, base in key]),
-        )
+    cdef Prefix prefix_of(self, key) except *:
+        cdef Prefix prefix
+        cdef int offset, base
+        prefix.length = prefix.mask = prefix.letters = prefix.composition = 0
+        prefix.end = self.text.anchor + 1
+        for offset, base in key:
+            prefix.offsets[prefix.length] = offset
+            prefix.length += 1
+            prefix.mask |= <uint64_t>3 << 2 * offset
+            prefix.letters |= <uint64_t>base << 2 * offset
+            prefix.composition += self.composition_steps[base]
+            prefix.end = max(prefix.end, offset + 1)
+        return prefix

@@ -1,4 +1,4 @@
-"""The letters that the kernel tries at a frame's open places. `kernel/counting.pxd` has a picture."""
+"""The letters that the kernel tries at a frame's open places. `kernel/marking.pxd` has a picture."""
 
 from dataclasses import dataclass
 from itertools import product
@@ -102,11 +102,14 @@ def lay_out_pages(space: WordSpace) -> Pages:
 
 
 def _column_masks(columns: list[str]) -> NDArray[np.uint8]:
-    """By the bases at three places, 2 bits each, and column: 255 where the column matches."""
+    """By leaf, the bases at three places (2 bits each) and column: the leaf's bit if they match.
+
+    Leaves 8 to 15 have no bit. They stand for the suffixes that do not reach across the word.
+    """
     bases = np.arange(len(BASES) ** (MAX_OPEN_PLACES - 1))[:, None]
     masks = np.zeros((len(bases), _COLUMNS), dtype=np.uint8)
     matches = np.ones((len(bases), len(columns)), dtype=np.int64)
     for place, letters in enumerate(zip(*columns, strict=True)):
         matches &= np.array([BASE_MASKS[x] for x in letters]) >> (bases >> 2 * place & 3)
-    masks[:, : len(columns)] = 255 * matches
-    return masks
+    masks[:, : len(columns)] = matches
+    return masks * (1 << np.arange(16)).astype(np.uint8)[:, None, None]

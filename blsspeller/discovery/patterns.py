@@ -41,10 +41,10 @@ class Placement:
         key_offsets = tuple([start + place for place in exact])
         return cls(start, start + length, key_offsets, tuple([start + p for p in open_places]))
 
-    def frame(self, page: int, weight: int = 1) -> list[int]:
+    def frame(self, page: int, weight: int = 1, riders: int = 0) -> list[int]:
         """The fields of the kernel's Frame. Unused open places repeat the first."""
         offsets = (*self.open_offsets, *self.open_offsets[:1] * MAX_OPEN_PLACES)[:MAX_OPEN_PLACES]
-        return [page, self.start, self.end, weight, *offsets]
+        return [page, self.start, self.end, weight, *offsets, riders]
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,20 +77,20 @@ def plan_of(space: WordSpace) -> Plan:
     frames: dict[Places, list[list[int]]] = defaultdict(list)
     shapes: set[Places] = {()}
     for length in sorted(space.lengths, reverse=True):  # short words then find their shapes made
-        seen: set[Places] = set()
+        hosts = []
         for host in _hosts(space, anchor, length, shapes):
-            for degenerate in _patterns_within(host, space.max_degenerate):
-                if degenerate in seen:
-                    continue
-                mirror = _mirror(degenerate, length)
-                seen |= {degenerate, mirror}
-                exact = [place for place in host if place not in degenerate]
-                placement = Placement.of(anchor, length, [*exact, *degenerate])
-                shapes.update(_prefixes(placement.key_offsets))
-                frames[placement.key_offsets] += [
-                    placement.frame(page, weight=1 if mirror == degenerate else 2)
-                    for page in pages.of_kind(len(host), len(degenerate))
-                ]
+            hosts.append(host)
+            if space.max_degenerate or len(hosts) == 1:
+                shapes.update(_prefixes(Placement.of(anchor, length, host).key_offsets))
+        for open_places, degeneracies in _passes(hosts, length, space.max_degenerate):
+            placement = Placement.of(anchor, length, open_places)
+            kinds = [pages.of_kind(len(open_places), degeneracy) for degeneracy in degeneracies]
+            for together in zip(*kinds, strict=True):
+                for place, page in enumerate(together):
+                    pattern = tuple(sorted(open_places[len(open_places) - degeneracies[place] :]))
+                    weight = 1 if _mirror(pattern, length) == pattern else 2
+                    riders = len(together) - 1 - place
+                    frames[placement.key_offsets].append(placement.frame(page, weight, riders))
     offsets = sorted(shapes, key=lambda shape: (len(shape), shape))
     children = defaultdict(list)
     for number, shape in enumerate(offsets[1:], 1):
@@ -120,9 +120,29 @@ def _hosts(space: WordSpace, anchor: int, length: int, shapes: set[Places]) -> I
             yield min(host, mirror, key=cost)
 
 
-def _patterns_within(host: Places, max_degenerate: int) -> Iterator[Places]:
-    for size in range(min(len(host), max_degenerate) + 1):
-        yield from combinations(host, size)
+def _passes(
+    hosts: list[Places], length: int, max_degenerate: int
+) -> Iterator[tuple[Places, tuple[int, ...]]]:
+    """Open places, and how many of the last are degenerate in the frame and in its rider.
+
+    Every pattern or its mirror image comes once. Those with one exact open place ride with their
+    host's own pattern where they can.
+    """
+    seen: set[Places] = set()
+
+    def unseen(host: Places, size: int) -> Iterator[Places]:
+        for pattern in combinations(host, size):
+            if pattern not in seen:
+                seen.update((pattern, _mirror(pattern, length)))
+                yield (*(place for place in host if place not in pattern), *pattern)
+
+    size = len(hosts[0])
+    for host in hosts if max_degenerate else ():
+        ridden = next(unseen(host, size - 1), None)
+        yield (ridden, (size, size - 1)) if ridden else (host, (size,))
+    for degeneracy in range(size):
+        for host in hosts:
+            yield from ((places, (degeneracy,)) for places in unseen(host, degeneracy))
 
 
 def _mirror(places: Places, length: int) -> Places:

@@ -18,8 +18,8 @@ from blsspeller.parallel import Executor
 _WORTH_A_SPLIT = 8
 """The probes below one offset for which a split beats a scan of the list for each."""
 _SHORT_LIST = 4096
-_GATHERED_LETTERS = 2
-_SUFFIXES_WORTH_WORKERS = 1 << 22
+_DEEPEST_PREFIX = 4
+_ONE_TASK = 1 << 22
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,8 +42,10 @@ def run_probes(
     dtype = np.promote_types(np.min_scalar_type(strands.families), np.uint16)
     families = np.zeros((rows, len(strands.fractions)), dtype=dtype)
     memory = executor.worker_memory - families.nbytes // executor.jobs
-    depth = _GATHERED_LETTERS if strands.suffixes > _SUFFIXES_WORTH_WORKERS else 0
-    while strands.suffixes > 4**depth * search.list_capacity(memory) and depth < 4:
+    # Each task scans the whole input, so they are as few as memory and the workers allow.
+    longest = min(search.list_capacity(memory), max(strands.suffixes / executor.jobs, _ONE_TASK))
+    depth = 0
+    while strands.suffixes > longest * 3.3**depth and depth < _DEEPEST_PREFIX:
         depth += 1
     by_prefix = defaultdict(list)
     for probe in probes:

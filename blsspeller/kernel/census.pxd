@@ -2,7 +2,8 @@
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
-from blsspeller.kernel.counting cimport SATURATED, Counter, Frame, families_at
+from blsspeller.kernel.counts cimport SATURATED, Counts, families_at
+from blsspeller.kernel.marking cimport Frame
 from blsspeller.kernel.vector cimport (
     WIDTH, at_least, count_bits, equal, flags, load, lowest_bit, repeat, vector
 )
@@ -28,7 +29,7 @@ cdef inline void fill_census_sheet(const Census* census, Sheet* sheet) noexcept 
 cdef inline void add_to_census(
     const Census* census,
     Sheet* sheet,
-    const Counter* counter,
+    const Counts* counts,
     const Vocabulary* words,
     const Frame* frame,
     uint32_t key,
@@ -44,30 +45,30 @@ cdef inline void add_to_census(
         stem = stem_of(words, frame, key)
     for step in range(lanes // WIDTH):
         lane = step * WIDTH
-        counted = rest = flags(at_least(load(&counter.small[0][lane]), repeat(1)))
+        counted = rest = flags(at_least(load(&counts.small[0][lane]), repeat(1)))
         while rest and frame.weight == 1:
             if not motif_of(words, frame, stem, lane + lowest_bit(rest)):
                 counted &= ~(rest & -rest)
             rest &= rest - 1
-        unclear = counted & flags(equal(load(&counter.small[0][lane]), repeat(SATURATED)))
+        unclear = counted & flags(equal(load(&counts.small[0][lane]), repeat(SATURATED)))
         counted &= ~unclear
         while unclear:
-            add_singly(census, sheet, counter, lane + lowest_bit(unclear), passed)
+            add_singly(census, sheet, counts, lane + lowest_bit(unclear), passed)
             unclear &= unclear - 1
         for rule in range(census.rules if counted else 0):
-            if counter.families < census.rule_floors[rule]:
+            if counts.families < census.rule_floors[rule]:
                 continue
             passes = repeat(0)
             needed = sheet_rows(sheet) + rule * thresholds * lanes + lane
             for threshold in range(thresholds - 1, -1, -1):
                 passes |= at_least(
-                    load(&counter.small[threshold][lane]), load(needed + threshold * lanes)
+                    load(&counts.small[threshold][lane]), load(needed + threshold * lanes)
                 )
                 passed[rule * thresholds + threshold] += count_bits(flags(passes) & counted)
 
 
 cdef inline void add_singly(
-    const Census* census, const Sheet* sheet, const Counter* counter, int lane, int64_t* passed
+    const Census* census, const Sheet* sheet, const Counts* counts, int lane, int64_t* passed
 ) noexcept nogil:
     cdef int64_t limit, limits = census.rules * census.thresholds
     cdef const int32_t* needed = census.needed + sheet.groups[lane] * limits
@@ -77,5 +78,5 @@ cdef inline void add_singly(
         passes = False
         for threshold in range(census.thresholds - 1, -1, -1):
             limit = rule * census.thresholds + threshold
-            passes |= <int32_t>families_at(counter, threshold, lane) >= needed[limit]
+            passes |= <int32_t>families_at(counts, threshold, lane) >= needed[limit]
             passed[limit] += passes

@@ -11,12 +11,13 @@
 # a word: a family (af), or one column of one strand of a family (ab). Lists stay sorted by unit
 # and then by leaf.
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
 from blsspeller._bls cimport Scorer, Scoring, may_reach, shared_depth
 from blsspeller.kernel.vector cimport (
-    WIDTH, bit_of_words, compress, count_bits, leading_zeros, load, lowest_bit, store, vector
+    BITS_AT_ONCE, WIDTH, bit_of_words, compress, count_bits, leading_zeros, list_bits, load,
+    lowest_bit, store, vector, words_below,
 )
 
 
@@ -27,7 +28,8 @@ cdef enum:
     UNIT_SHIFT = 44
     MAX_UNITS = 1 << 20
     SCAN_STEP = 28  # the letters that one unaligned 64-bit read always holds
-    RECENT = 256
+    SCAN_STEPS = 64
+    SCAN_RUN = SCAN_STEPS * SCAN_STEP
     SELECT_RUN = 32
     PER_VECTOR = WIDTH // 8
 
@@ -50,7 +52,9 @@ cdef struct Prefix:
     # The exact letters on the way from the root to a node.
     int length
     int offsets[WINDOW]
-    uint64_t repeated_bases[WINDOW]
+    uint64_t mask  # of those offsets in a suffix
+    uint64_t letters
+    int composition
     int end
 
 
@@ -72,40 +76,47 @@ cdef inline uint64_t bits_at(const uint8_t* packed, int64_t bit) noexcept nogil:
     return bits >> (bit & 7)
 
 
-cdef inline uint64_t matches(
-    const Text* text, const Prefix* prefix, int64_t window, int64_t windows
+cdef inline void find_matches(
+    const Text* text, const Prefix* prefix, int64_t window, int64_t windows, uint64_t* hits
 ) noexcept nogil:
-    """Bit 2i says that the window i further on has the prefix, for up to SCAN_STEP windows."""
-    cdef uint64_t differs = 0
-    cdef int i
+    """For up to SCAN_RUN windows, SCAN_STEP to a word: bit 2i says that window i has the prefix."""
+    cdef int64_t i, step, bit, steps = (windows + SCAN_STEP - 1) // SCAN_STEP
+    cdef const uint8_t* letters
+    cdef uint64_t bases
+    for step in range(steps):
+        hits[step] = 0
     for i in range(prefix.length):
-        differs |= (
-            bits_at(text.letters, 2 * (window + prefix.offsets[i])) ^ prefix.repeated_bases[i]
-        )
-    return ~(differs | differs >> 1) & (
-        <uint64_t>0x5555555555555555 >> (64 - 2 * min(windows, <int64_t>SCAN_STEP))
-    )
+        bit = 2 * (window + prefix.offsets[i])
+        bases = (prefix.letters >> 2 * prefix.offsets[i] & 3) * 0x5555555555555555ULL
+        letters = text.letters + (bit >> 3)
+        for step in range(steps):
+            hits[step] |= bits_at(letters + step * (SCAN_STEP >> 2), bit & 7) ^ bases
+    for step in range(steps):
+        hits[step] = ~(hits[step] | hits[step] >> 1) & 0x55555555555555ULL
+    hits[steps - 1] &= (<uint64_t>1 << 2 * (windows - (steps - 1) * SCAN_STEP)) - 1
 
 
 cdef inline uint64_t suffix_at(
     const Text* text, const Prefix* prefix, int64_t window, uint64_t tag, bint* usable
 ) noexcept nogil:
-    cdef uint64_t blanks = bits_at(text.blanks, window)
+    cdef uint64_t blanks = <uint16_t>bits_at(text.blanks, window)
+    tag |= bits_at(text.letters, 2 * window) & text.window_mask
+    if not blanks:
+        usable[0] = True
+        return tag | <uint64_t>(WINDOW - 1) << REACH_SHIFT
     cdef uint64_t before = (<uint64_t>1 << text.anchor) - 1
     cdef int first = 63 - leading_zeros((blanks & before) << 1 | 1)
     cdef int end = lowest_bit(blanks & ~before | 1 << WINDOW)
     cdef uint64_t reach = first << 4 | (end - 1) & 15
     usable[0] = (end >= prefix.end) & (end - first >= text.shortest_word)
-    return tag | reach << REACH_SHIFT | bits_at(text.letters, 2 * window) & text.window_mask
+    return tag | reach << REACH_SHIFT
 
 
 cdef inline int64_t gather(
     const Text* text, const Prefix* prefix, int64_t family, Gathering* found
 ) noexcept nogil:
     """List the suffixes with a prefix, for as many whole families as fit. Returns the next."""
-    cdef uint64_t recent[RECENT]
     cdef int64_t positions
-    memset(recent, 255, sizeof(recent))
     found.size = found.units = 0
     while family < text.families:
         positions = (
@@ -115,7 +126,7 @@ cdef inline int64_t gather(
         if found.size + positions > found.capacity:
             break
         if not text.aligned:
-            gather_family(text, prefix, family, found, recent)
+            gather_family(text[0], prefix, family, found)
         elif found.units + 2 * strand_length(text, 2 * text.family_genes[family]) <= MAX_UNITS:
             gather_columns(text, prefix, family, found)
         else:
@@ -129,68 +140,84 @@ cdef inline int64_t strand_length(const Text* text, int64_t strand) noexcept nog
 
 
 cdef inline void gather_family(
-    const Text* text, const Prefix* prefix, int64_t family, Gathering* found, uint64_t* recent
+    const Text text, const Prefix* prefix, int64_t family, Gathering* found
 ) noexcept nogil:
     cdef uint64_t* out = found.suffixes + found.size
-    cdef uint64_t hits, suffix, tag, slot
-    cdef int64_t gene, window, stop
+    cdef uint64_t suffix, tag, last = ~<uint64_t>0, before_last = last
+    cdef int64_t gene, window, windows, stop, i
+    cdef uint64_t hits[SCAN_STEPS]
+    cdef uint16_t places[SCAN_RUN + BITS_AT_ONCE]
     cdef bint usable
     for gene in range(text.family_genes[family], text.family_genes[family + 1]):
         tag = <uint64_t>found.units << UNIT_SHIFT | <uint64_t>text.gene_leaves[gene] << LEAF_SHIFT
         window = text.strand_starts[2 * gene] - text.anchor
         stop = text.strand_starts[2 * gene + 2] - text.anchor
         while window < stop:
-            hits = matches(text, prefix, window, stop - window)
-            while hits:
-                suffix = suffix_at(text, prefix, window + (lowest_bit(hits) >> 1), tag, &usable)
-                hits &= hits - 1
+            windows = min(stop - window, <int64_t>SCAN_RUN)
+            find_matches(&text, prefix, window, windows, hits)
+            for i in range(list_hits(hits, windows, places)):
+                out[0] = suffix = suffix_at(&text, prefix, window + places[i], tag, &usable)
                 # Copies never split apart, so a simple repeat would weigh on every level below.
-                slot = <uint32_t>(<uint32_t>suffix * 2654435761U) >> 24
-                out[0] = suffix
-                out += usable & (recent[slot] != suffix)
-                # An unusable suffix may have the bits of a usable one: its end can be 0.
-                recent[slot] = suffix | -<uint64_t>(not usable)
-            window += SCAN_STEP
+                out += usable & (suffix != last) & (suffix != before_last)
+                # An unusable suffix may have the bits of a usable one: an end of 0 packs as 16.
+                before_last, last = last, suffix | -<uint64_t>(not usable)
+            window += SCAN_RUN
     found.size = out - found.suffixes
     found.unit_families[found.units] = family
     found.units += 1
 
 
+cdef inline int64_t list_hits(
+    const uint64_t* hits, int64_t windows, uint16_t* places
+) noexcept nogil:
+    cdef int64_t step, count = 0
+    for step in range((windows + SCAN_STEP - 1) // SCAN_STEP):
+        count = list_bits(hits[step], 2 * step * SCAN_STEP, places, count)
+    for step in range(count):
+        places[step] >>= 1
+    return count
+
+
 cdef inline void gather_columns(
     const Text* text, const Prefix* prefix, int64_t family, Gathering* found
 ) noexcept nogil:
-    cdef int64_t first = text.family_genes[family]
-    cdef int64_t rows = text.family_genes[family + 1] - first
-    cdef int64_t columns = strand_length(text, 2 * first)
-    cdef int64_t strand, step, row, start, window, unit_start
-    cdef uint64_t hits, once, twice, tag, suffix, key = 0, key_mask = 0
-    cdef bint usable
-    for row in range(prefix.length):
-        key_mask |= <uint64_t>3 << 2 * prefix.offsets[row]
-        key |= (prefix.repeated_bases[row] & 3) << 2 * prefix.offsets[row]
+    cdef int64_t first = text.family_genes[family], rows = text.family_genes[family + 1] - first
+    cdef int64_t columns = strand_length(text, 2 * first), strand, column, window, windows, step, row
+    cdef uint64_t hits[SCAN_STEPS]
+    cdef uint64_t once[SCAN_STEPS]
+    cdef uint64_t twice[SCAN_STEPS]
+    cdef uint16_t places[SCAN_RUN + BITS_AT_ONCE]
     for strand in range(2):
-        start = text.strand_starts[2 * first + strand] - text.anchor
-        for step in range((columns + SCAN_STEP - 1) // SCAN_STEP):
-            once = twice = 0
+        column = 0
+        while column < columns:
+            window = text.strand_starts[2 * first + strand] - text.anchor + column
+            windows = min(columns - column, <int64_t>SCAN_RUN)
+            for step in range(SCAN_STEPS):
+                hits[step] = once[step] = twice[step] = 0
             for row in range(rows):
-                window = start + 2 * columns * row + step * SCAN_STEP
-                hits = matches(text, prefix, window, columns - step * SCAN_STEP)
-                twice |= once & hits
-                once |= hits
-            while twice:
-                window = start + step * SCAN_STEP + (lowest_bit(twice) >> 1)
-                twice &= twice - 1
-                unit_start = found.size
-                for row in range(rows):
-                    tag = (
-                        <uint64_t>found.units << UNIT_SHIFT
-                        | <uint64_t>text.gene_leaves[first + row] << LEAF_SHIFT
-                    )
-                    suffix = suffix_at(text, prefix, window + 2 * columns * row, tag, &usable)
-                    found.suffixes[found.size] = suffix
-                    found.size += usable & (suffix & key_mask == key)
-                found.unit_families[found.units] = family
-                found.units += found.size > unit_start
+                find_matches(text, prefix, window + 2 * columns * row, windows, hits)
+                for step in range(SCAN_STEPS):
+                    twice[step] |= once[step] & hits[step]
+                    once[step] |= hits[step]
+            for step in range(list_hits(twice, windows, places)):
+                gather_column(text, prefix, family, window + places[step], found)
+            column += windows
+
+
+cdef inline void gather_column(
+    const Text* text, const Prefix* prefix, int64_t family, int64_t window, Gathering* found
+) noexcept nogil:
+    cdef int64_t gene, size = found.size
+    cdef uint64_t tag
+    cdef bint usable
+    for gene in range(text.family_genes[family], text.family_genes[family + 1]):
+        tag = <uint64_t>found.units << UNIT_SHIFT | <uint64_t>text.gene_leaves[gene] << LEAF_SHIFT
+        found.suffixes[size] = suffix_at(text, prefix, window, tag, &usable)
+        size += usable & (found.suffixes[size] & prefix.mask == prefix.letters)
+        window += 2 * strand_length(text, 2 * gene)
+    found.unit_families[found.units] = family
+    found.units += size > found.size
+    found.size = size
 
 
 cdef inline void split(
@@ -227,9 +254,10 @@ cdef inline uint64_t* append(uint64_t* end, vector suffixes, uint32_t chosen) no
 
 
 cdef inline int64_t select(
-    const uint64_t* suffixes, int64_t size, uint64_t mask, uint64_t letters, uint64_t* out
+    const uint64_t* suffixes, int64_t size, const Prefix* prefix, uint64_t* out
 ) noexcept nogil:
     """Copy the suffixes that have these letters. Few do, so whole runs are ruled out first."""
+    cdef uint64_t mask = prefix.mask, letters = prefix.letters
     cdef int64_t first = 0, i, hits, selected = 0
     while first < size:
         hits = first + SELECT_RUN > size
@@ -247,14 +275,62 @@ cdef inline int64_t select(
 cdef inline int64_t prune(
     uint64_t* suffixes, int64_t size, const Scoring* scoring, const int32_t* unit_families
 ) noexcept nogil:
-    """Drop, in place, the units whose leaves cannot reach the lowest threshold.
-
-    Units are a few suffixes long, so a branch at their end would mostly be mispredicted. Instead
-    every suffix is copied, and `keep` moves past it once its unit has leaves enough. The next unit
-    starts at `keep`, over whatever did not pass.
-    """
+    """Drop, in place, the units whose leaves cannot reach the lowest threshold."""
+    size = drop_lone_leaves(suffixes, size)
     if scoring.tables == NULL:
         return prune_by_tour(suffixes, size, scoring, unit_families)
+    return size if scoring.any_pair_is_viable else prune_by_table(suffixes, size, scoring)
+
+
+cdef inline int64_t drop_lone_leaves(uint64_t* suffixes, int64_t size) noexcept nogil:
+    """Drop the units of one leaf, which are most, with a bit for each of 64 suffixes at a time."""
+    cdef uint64_t* out = suffixes
+    cdef uint64_t* start = suffixes
+    cdef uint64_t joined, same_leaf, keep
+    cdef int64_t step, run
+    cdef vector differences, following
+    cdef bint continues = False  # a unit that is longer than a run, and so is simply kept
+    while size > 0:
+        run = min(size, <int64_t>64)
+        joined = same_leaf = 0  # with the next suffix
+        for step in range((run + PER_VECTOR - 1) // PER_VECTOR):
+            differences = load(suffixes + step * PER_VECTOR) ^ load(suffixes + step * PER_VECTOR + 1)
+            joined |= <uint64_t>words_below(differences, UNIT_SHIFT) << step * PER_VECTOR
+            same_leaf |= <uint64_t>words_below(differences, LEAF_SHIFT) << step * PER_VECTOR
+        if size <= 64:
+            joined &= (<uint64_t>1 << (run - 1)) - 1
+        elif ~joined:
+            run = 64 - leading_zeros(~joined)  # up to the end of the last whole unit
+        keep = whole_units(joined & ~same_leaf | continues | (not ~joined), joined)
+        keep &= ~<uint64_t>0 >> (64 - run)
+        continues = not ~joined
+        following = load(suffixes + run)
+        for step in range((run + PER_VECTOR - 1) // PER_VECTOR):
+            out = append(out, load(suffixes + step * PER_VECTOR), keep & ((1 << PER_VECTOR) - 1))
+            keep >>= PER_VECTOR
+        suffixes += run
+        size -= run
+        store(suffixes, following)
+    return out - start
+
+
+cdef inline uint64_t whole_units(uint64_t marked, uint64_t joined) noexcept nogil:
+    """Spread marks both ways along joins, twice as far with each turn."""
+    cdef int turn
+    for turn in range(6):
+        marked |= (marked & joined) << (1 << turn) | (marked >> (1 << turn)) & joined
+        joined &= joined >> (1 << turn)
+    return marked
+
+
+cdef inline int64_t prune_by_table(
+    uint64_t* suffixes, int64_t size, const Scoring* scoring
+) noexcept nogil:
+    """Units are a few suffixes long, so a branch at their end would mostly be mispredicted.
+
+    Instead every suffix is copied, and `keep` moves past it once its unit has leaves enough. The
+    next unit starts at `keep`, over whatever did not pass.
+    """
     cdef const uint8_t* viable = &scoring.viable[0]
     cdef uint64_t suffix, same, leaves = 0, previous = 0
     cdef int64_t i, out = 0, keep = 0
@@ -273,7 +349,7 @@ cdef inline int64_t prune(
 cdef inline int64_t prune_by_tour(
     uint64_t* suffixes, int64_t size, const Scoring* scoring, const int32_t* unit_families
 ) noexcept nogil:
-    """As `prune`, where leaves are too many for a table. `_bls.pxd` explains the tour."""
+    """As `prune_by_table`, where leaves are too many for a table. `_bls.pxd` explains the tour."""
     cdef const Scorer* scorer = scoring.scorers
     cdef uint64_t suffix, previous = 0
     cdef int64_t i, same, fork, rooted = 0, top = 0, out = 0, keep = 0

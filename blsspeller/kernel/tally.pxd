@@ -9,9 +9,10 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_
 from libc.string cimport memset
 
 from blsspeller._bls cimport MAX_LANES, MAX_THRESHOLDS
-from blsspeller.kernel.counting cimport SATURATED, Counter, Frame, families_at
+from blsspeller.kernel.counts cimport SATURATED, Counts, families_at
+from blsspeller.kernel.marking cimport Frame
 from blsspeller.kernel.vector cimport (
-    WIDTH, at_least, count_bits, equal, flags, load, lowest_bit, repeat, store, vector
+    BITS_AT_ONCE, WIDTH, at_least, equal, flags, list_bits, load, lowest_bit, repeat, store, vector
 )
 from blsspeller.kernel.words cimport Sheet, Stem, Vocabulary, motif_of, sheet_rows, stem_of
 
@@ -30,9 +31,6 @@ cdef enum:
     MOST_VISITS = 253  # and one more of weight 2 still fits a byte
     MOST_CARRIES = 256
     ROW_STEP = 1024  # a power of two above MAX_LANES
-    AT_ONCE = 4
-    STOPS = (1 << AT_ONCE) - 1  # spare flags, so that there is always a lowest one
-    PLACE_SHIFT = 32 + AT_ONCE
 
 
 cdef struct Window:
@@ -110,32 +108,30 @@ cdef inline void settle_tally_sheet(Tally* tally, Sheet* sheet) noexcept nogil:
 
 
 cdef inline void add_to_tally(
-    Tally* tally, Sheet* sheet, const Counter* counter, const uint16_t* kinds, int weight
+    Tally* tally, Sheet* sheet, const Counts* counts, const uint16_t* kinds, int weight
 ) noexcept nogil:
     cdef uint64_t flagged[MAX_THRESHOLDS * (MAX_LANES >> 4) + 1]
     cdef int64_t step, lanes = sheet.lanes, threshold, row = tally.thresholds * lanes, listed = 0
     cdef vector weights = repeat(weight), found, floor, last_inside, below_top, seen
     cdef uint8_t* cell = sheet_rows(sheet)
-    cdef const uint8_t* counts
     cdef uint64_t inside
     for threshold in range(tally.thresholds):
-        counts = &counter.small[threshold][0]
         seen = repeat(0)
         for step in range(lanes // WIDTH):
-            found = load(counts + step * WIDTH)
+            found = load(&counts.small[threshold][step * WIDTH])
             floor, last_inside = load(cell + FLOOR * row), load(cell + LAST_INSIDE * row)
             below_top = at_least(last_inside, found)
             add(cell + AT_FLOOR * row, equal(found, floor) & weights)
             add(cell + FROM_TOP * row, ~below_top & weights)
             add(cell + ABOVE_TOP * row, ~at_least(last_inside + 1, found) & weights)
             inside = flags(below_top & ~at_least(floor, found))
-            flagged[listed] = inside | (threshold * ROW_STEP + step * WIDTH) << PLACE_SHIFT
+            flagged[listed] = inside | (threshold * ROW_STEP + step * WIDTH) << 32
             listed += inside != 0
             seen |= found
             cell += WIDTH
         if not flags(at_least(seen, repeat(1))):
             break  # F only falls with the threshold
-    add_insides(tally, sheet, counter, kinds, flagged, listed, weight)
+    add_insides(tally, sheet, counts, kinds, flagged, listed, weight)
     sheet.visits += weight
     if sheet.visits > MOST_VISITS:
         carry_counts(tally, sheet)
@@ -150,40 +146,29 @@ cdef inline void add(uint8_t* counts, vector increments) noexcept nogil:
 cdef inline void add_insides(
     Tally* tally,
     Sheet* sheet,
-    const Counter* counter,
+    const Counts* counts,
     const uint16_t* kinds,
     const uint64_t* flagged,
     int64_t vectors,
     int weight,
 ) noexcept nogil:
     """Each of `flagged` is a vector's place and its flags."""
-    cdef uint16_t cells[MAX_THRESHOLDS * MAX_LANES + AT_ONCE]
-    cdef int64_t i, j, count = 0, end, lane, threshold, thresholds = tally.thresholds
+    cdef uint16_t cells[MAX_THRESHOLDS * MAX_LANES + BITS_AT_ONCE]
+    cdef int64_t i, count = 0, lane, threshold, thresholds = tally.thresholds
     cdef const int32_t* zero_bins = zero_bins_of(tally, sheet)
     cdef const Window* window
     cdef uint32_t* bins = tally.bins
-    cdef uint64_t entry
     cdef int32_t found
-    # A vector has few flags, and a loop over just those would mostly be mispredicted.
     for i in range(vectors):
-        entry = flagged[i] | <uint64_t>STOPS << 32
-        end = count + count_bits(<uint32_t>entry)
-        while True:
-            for j in range(AT_ONCE):
-                cells[count + j] = (flagged[i] >> PLACE_SHIFT) + lowest_bit(entry)
-                entry &= entry - 1
-            count += AT_ONCE
-            if count >= end:
-                break
-        count = end
+        count = list_bits(<uint32_t>flagged[i], flagged[i] >> 32, cells, count)
     for i in range(count):
         threshold, lane = cells[i] // ROW_STEP, cells[i] % ROW_STEP
-        found = counter.small[threshold][lane]
+        found = counts.small[threshold][lane]
         if found < SATURATED:
             bins[zero_bins[kinds[lane] * thresholds + threshold] + found] += weight
             continue
         window = &tally.windows[sheet.groups[lane] * thresholds + threshold]
-        found = min(<int32_t>families_at(counter, threshold, lane), window.top + 1)
+        found = min(<int32_t>families_at(counts, threshold, lane), window.top + 1)
         if found >= window.floor:
             bins[window.first_bin + found - window.floor] += weight
 
@@ -191,7 +176,7 @@ cdef inline void add_insides(
 cdef inline void spill_words(
     Tally* tally,
     Sheet* sheet,
-    const Counter* counter,
+    const Counts* counts,
     const Vocabulary* words,
     const Frame* frame,
     uint32_t key,
@@ -202,25 +187,25 @@ cdef inline void spill_words(
     cdef Stem stem = Stem(0, 0)
     cdef vector may_pass
     cdef uint64_t passing
-    for step in range(lanes // WIDTH if counter.families >= sheet.least_needed else 0):
+    for step in range(lanes // WIDTH if counts.families >= sheet.least_needed else 0):
         may_pass = repeat(0)
         for threshold in range(tally.thresholds):
             may_pass |= at_least(
-                load(&counter.small[threshold][step * WIDTH]),
+                load(&counts.small[threshold][step * WIDTH]),
                 load(needed + threshold * lanes + step * WIDTH),
             )
         passing = flags(may_pass)
         if passing and not stem.forward:
             stem = stem_of(words, frame, key)
         while passing:
-            spill(tally, sheet, counter, words, frame, stem, step * WIDTH + lowest_bit(passing))
+            spill(tally, sheet, counts, words, frame, stem, step * WIDTH + lowest_bit(passing))
             passing &= passing - 1
 
 
 cdef inline void spill(
     Tally* tally,
     const Sheet* sheet,
-    const Counter* counter,
+    const Counts* counts,
     const Vocabulary* words,
     const Frame* frame,
     Stem stem,
@@ -232,7 +217,7 @@ cdef inline void spill(
     cdef bint may_pass = False
     cdef int threshold
     for threshold in range(tally.thresholds):
-        families[threshold] = families_at(counter, threshold, lane)
+        families[threshold] = families_at(counts, threshold, lane)
         may_pass |= <int32_t>families[threshold] >= windows[threshold].needed
     tally.words[tally.spilled] = motif
     tally.groups[tally.spilled] = sheet.groups[lane]

@@ -8,15 +8,14 @@
 #endif
 
 typedef uint8_t vector __attribute__((vector_size(WIDTH), aligned(1), may_alias));
-typedef uint32_t vector_of_fours __attribute__((vector_size(WIDTH)));
 typedef uint64_t vector_of_words __attribute__((vector_size(WIDTH)));
 
 #define load(from) (*(const vector *)(from))
 #define store(to, value) (*(vector *)(to) = (value))
 #define repeat(byte) ((vector){0} + (uint8_t)(byte))
-#define repeat_four(bytes) ((vector)((vector_of_fours){0} + (uint32_t)(bytes)))
 #define equal(a, b) ((vector)((a) == (b)))
 #define at_least(a, b) ((vector)((a) >= (b)))
+#define words_below(words, bit) bit_of_words(((vector_of_words)(words) >> (bit)) - 1, 63)
 
 #if defined(__AVX2__)
 #include <immintrin.h>

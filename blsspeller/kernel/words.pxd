@@ -7,7 +7,7 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from blsspeller._bls cimport MAX_LANES
-from blsspeller.kernel.counting cimport Frame
+from blsspeller.kernel.marking cimport Frame
 
 
 cdef struct Vocabulary:
