@@ -56,7 +56,9 @@ def read_bed(path: Path | str) -> Intervals:
                 if _is_no_data(fields, is_first=not cells):
                     continue
                 if len(fields) < 3 or not all(map(_COORDINATE.fullmatch, fields[1:3])):
-                    cause = f"expected a chromosome, a start and an end, found {excerpt(line.strip())}"
+                    cause = (
+                        f"expected a chromosome, a start and an end, found {excerpt(line.strip())}"
+                    )
                     raise InputError(cause, path, number) from None
                 start, end = round(float(fields[1])), round(float(fields[2]))
             if line[0] == "#":

@@ -1,0 +1,1 @@
+"""One self-contained HTML page about a run: its motifs, and the evidence for each."""

@@ -1,0 +1,149 @@
+"""Gather all that the page shows."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from blsspeller.discovery.fdr import stored_fdr_tables
+from blsspeller.discovery.fdr_table import FdrTable
+from blsspeller.discovery.run import Run
+from blsspeller.errors import SettingsError
+from blsspeller.formats.bed import Intervals, read_bed
+from blsspeller.formats.motifs import read_motifs_or_words
+from blsspeller.motifs.cluster import ClusteredMotif, cluster
+from blsspeller.motifs.compare import Match, compare
+from blsspeller.motifs.coordinates import SpeciesMap
+from blsspeller.motifs.enrich import Named, Promoters
+from blsspeller.motifs.locate import locate
+from blsspeller.motifs.sites import SiteFinder
+from blsspeller.parallel import Resources
+from blsspeller.report.curves import Curve, score_curves
+from blsspeller.report.targets import TargetFinder, Targets, family_tree
+from blsspeller.report.tracks import TrackEvidence, prepare_tracks, track_evidence
+from blsspeller.tree import Tree
+
+_log = logging.getLogger(__name__)
+
+_MATCHES_SHOWN = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class MotifEvidence:
+    found: ClusteredMotif
+    curve: Curve
+    targets: Targets | None
+    matches: tuple[Match, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    run: Run
+    species: str
+    tree: Tree
+    tree_family: str | None
+    """The family whose tree stands in, if the run has no species tree."""
+    genes_by_leaf: Counter[str]
+    motifs: tuple[MotifEvidence, ...]
+    known_name: str | None
+    known_count: int
+    tracks: tuple[TrackEvidence, ...]
+    fdr_tables: tuple[FdrTable, ...]
+
+
+def gather(
+    run: Run,
+    *,
+    species: str | None,
+    known: Path | str | None,
+    tracks: Sequence[Path | str],
+    top: int,
+    resources: Resources,
+) -> Evidence:
+    """The user's files are read and checked against the run before the long steps start."""
+    collection = [] if known is None else read_motifs_or_words(known)
+    beds = [read_bed(path) for path in tracks]
+    species_map = SpeciesMap(run, _default_species(run, beds) if species is None else species)
+    promoters = Promoters(run, species_map)
+    prepared = prepare_tracks(beds, promoters)
+    fdr_tables = stored_fdr_tables(run)
+
+    found = cluster(run, top=top, resources=resources).motifs
+    _log.info("Gathering the evidence for %d motifs in %s.", len(found), species_map.species)
+    matches = defaultdict(list)
+    for match in compare([one.motif for one in found], collection, top=_MATCHES_SHOWN):
+        matches[match.motif].append(match)
+    finder = SiteFinder(run.corpus, run.settings.mode)
+    curves = score_curves(run, finder, [one.consensus for one in found], resources)
+    target_finder = TargetFinder(run, species_map)
+    motifs = tuple(
+        MotifEvidence(
+            found=one,
+            curve=curve,
+            targets=target_finder.find(finder.find(one.motif, min_bls=run.settings.bls[0])),
+            matches=tuple(matches[one.motif]),
+        )
+        for one, curve in zip(found, curves, strict=True)
+    )
+    sites = _sites(run, species_map.species, found, promoters, resources) if prepared else None
+    tree, tree_family = _tree(run)
+    return Evidence(
+        run=run,
+        species=species_map.species,
+        tree=tree,
+        tree_family=tree_family,
+        genes_by_leaf=Counter(gene.species for family in run.families for gene in family.genes),
+        motifs=motifs,
+        known_name=None if known is None else Path(known).name,
+        known_count=len(collection),
+        tracks=tuple(track_evidence(track, sites, promoters) for track in prepared),
+        fdr_tables=tuple(fdr_tables),
+    )
+
+
+def _default_species(run: Run, beds: Sequence[Intervals]) -> str:
+    """The one that has the tracks' chromosomes, or without tracks the one in most families."""
+    if not beds:
+        present = (dict.fromkeys(gene.species for gene in family.genes) for family in run.families)
+        return Counter(name for names in present for name in names).most_common(1)[0][0]
+    named = {name for bed in beds for name in bed.chromosomes}
+    genes = (gene for family in run.families for gene in family.genes)
+    fitting = {g.species for g in genes if (g.location.chromosome if g.location else g.id) in named}
+    if len(fitting) > 1:
+        raise SettingsError(
+            f"the tracks' chromosomes could be those of {', '.join(sorted(fitting))}; "
+            "say which with --species"
+        )
+    return fitting.pop() if fitting else _default_species(run, ())
+
+
+def _sites(
+    run: Run,
+    species: str,
+    found: Sequence[ClusteredMotif],
+    promoters: Promoters,
+    resources: Resources,
+) -> Named | None:
+    located = locate(run, species=species, motifs=[one.motif for one in found], resources=resources)
+    bed = Intervals(
+        chromosomes=located.species_map.chromosomes,
+        names=located.names,
+        chromosome_ids=located.spans.chromosome_ids,
+        starts=located.spans.starts,
+        ends=located.spans.ends,
+        name_ids=located.motif_ids,
+    )
+    return promoters.sites(bed) if len(bed) else None
+
+
+def _tree(run: Run) -> tuple[Tree, str | None]:
+    if run.tree and (species := set(run.totals.species).intersection(run.tree.leaves)):
+        return run.tree.pruned(species), None
+
+    def rank(number: int) -> tuple[int, int]:
+        genes = run.families[number].genes
+        return len({gene.species for gene in genes}), -len(genes)
+
+    family = run.families[max(range(len(run.families)), key=rank)]
+    return family_tree(run, family), family.name
