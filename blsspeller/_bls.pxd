@@ -12,13 +12,17 @@
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
 
-from blsspeller.kernel.vector cimport WIDTH, equal, load, load_table, look_up, repeat, store, vector
+from blsspeller.kernel.vector cimport (
+    WIDTH, as_bytes, as_shorts, equal, flags, least, load, load_table, look_up, lowest_bit, repeat,
+    repeat_short, shorts, shorts_equal, signed_above, store, vector,
+)
 
 
 cdef enum:
     MAX_THRESHOLDS = 16
     MAX_LANES = 704  # 11 letters x 64 columns
     FAR = 0xFFFF
+    SIGN = 0x8000
 
 
 cdef struct Scorer:
@@ -46,6 +50,17 @@ cdef struct Scoring:
     bint has_increments
     uint8_t viable[256]  # by leaf set: whether it meets a threshold in some family
     bint any_pair_is_viable
+
+
+cdef struct Tour:
+    # The leaves of one unit, from left to right.
+    const Scorer* scorer
+    int leaf_count
+    uint8_t leaves[64]
+    uint16_t depths[64]
+    uint16_t forks[64]  # from the leaf before
+    int thresholds  # those that all the leaves together may reach
+    uint16_t lows[MAX_THRESHOLDS]  # a span up to this surely fails; the sign bit is flipped
 
 
 cdef class Scorers:
@@ -103,95 +118,91 @@ cdef inline int shared_depth(const Scorer* scorer, int leaf, int other) noexcept
 
 
 cdef inline bint may_reach(const Scorer* scorer, int64_t rounded_span) noexcept nogil:
-    return rounded_span + scorer.leaves >= scorer.cuts[0]
+    return rounded_span + scorer.leaves + 1 >= scorer.cuts[0]
+
+
+cdef inline void plan_tour(const Scoring* scoring, int64_t family, Tour* tour) noexcept nogil:
+    """Fill in the rest of a tour whose leaves are set."""
+    cdef const Scorer* scorer = &scoring.scorers[scoring.family_scorers[family]]
+    cdef int i, whole = 0, top = FAR
+    for i in range(tour.leaf_count):
+        tour.depths[i] = shared_depth(scorer, tour.leaves[i], tour.leaves[i])
+        tour.forks[i] = shared_depth(scorer, tour.leaves[i], tour.leaves[max(i - 1, 0)])
+        whole += tour.depths[i] - tour.forks[i]
+        top = min(top, tour.forks[i])
+    whole += tour.depths[0] - top
+    tour.scorer, tour.thresholds = scorer, 0
+    for i in range(scoring.thresholds):
+        tour.lows[i] = max(scorer.cuts[i] - tour.leaf_count, 0) ^ SIGN
+        tour.thresholds += whole + tour.leaf_count + 1 >= scorer.cuts[i]
 
 
 cdef inline void levels_by_tour(
-    const Scoring* scoring,
-    int64_t family,
-    const uint8_t* leaves,
-    int leaf_count,
-    const uint8_t* planes,
-    int lanes,
-    uint8_t* levels,
+    const Scoring* scoring, const Tour* tour, const uint8_t* planes, int lanes, uint8_t* levels
 ) noexcept nogil:
-    """The level of each lane, whose set has leaves[8 * plane + i] if its byte there has bit i."""
-    cdef const Scorer* scorer = &scoring.scorers[scoring.family_scorers[family]]
-    cdef uint16_t spans[MAX_LANES]
-    cdef uint16_t forks[MAX_LANES]  # from the last chosen leaf; 0 before the first
-    cdef uint16_t tops[MAX_LANES]  # less 1, so that a fork of 0 wraps to FAR
-    cdef uint16_t depth, branching, fork, chosen, bit
-    cdef const uint8_t* sets
-    cdef int i, lane
-    for lane in range(lanes):
-        spans[lane] = forks[lane] = 0
-        tops[lane] = FAR
-    for i in range(leaf_count):
-        depth = shared_depth(scorer, leaves[i], leaves[i])
-        branching = shared_depth(scorer, leaves[i], leaves[max(i - 1, 0)])
-        sets, bit = planes + (i >> 3) * MAX_LANES, 1 << (i & 7)
-        for lane in range(lanes):
-            chosen = FAR if sets[lane] & bit else 0
-            fork = min(forks[lane], branching)
-            spans[lane] += <uint16_t>(depth - fork) & chosen
-            tops[lane] = min(
-                tops[lane], <uint16_t>(min(<uint16_t>(fork - 1), <uint16_t>(depth - 1)) | ~chosen)
-            )
-            forks[lane] = fork | chosen
-    for lane in range(lanes):
-        spans[lane] -= tops[lane] + 1
-    if not compare_spans(scoring, scorer, spans, forks, lanes, leaf_count, levels):
-        rescore(scoring, scorer, leaves, leaf_count, planes, forks, lanes, levels)
-
-
-cdef inline bint compare_spans(
-    const Scoring* scoring,
-    const Scorer* scorer,
-    const uint16_t* spans,
-    uint16_t* unsure,
-    int lanes,
-    int error,
-    uint8_t* levels,
-) noexcept nogil:
-    """Whether all levels are sure."""
-    cdef uint16_t met[MAX_LANES]
-    cdef uint16_t low, longest = 0, any_unsure = 0, doubt = 2 * error
-    cdef int lane, threshold
-    for lane in range(lanes):
-        longest = max(longest, spans[lane])
-        met[lane] = unsure[lane] = 0
-    for threshold in range(scoring.thresholds):
-        low = max(scorer.cuts[threshold] - error, 0)
-        if low > longest:
-            break
-        for lane in range(lanes):
-            met[lane] += spans[lane] >= low
-            unsure[lane] |= <uint16_t>(spans[lane] - low) <= doubt
-    for lane in range(lanes):
-        levels[lane] = met[lane]
-        any_unsure |= unsure[lane]
-    return not any_unsure
-
-
-cdef inline void rescore(
-    const Scoring* scoring,
-    const Scorer* scorer,
-    const uint8_t* leaves,
-    int leaf_count,
-    const uint8_t* planes,
-    const uint16_t* unsure,
-    int lanes,
-    uint8_t* levels,
-) noexcept nogil:
-    cdef uint64_t chosen, last_chosen = 0
-    cdef int i, lane, level = 0
-    for lane in range(lanes):
-        if unsure[lane]:
-            chosen = 0
-            for i in range(leaf_count):
-                chosen |= (
-                    <uint64_t>(planes[(i >> 3) * MAX_LANES + lane] >> (i & 7) & 1) << leaves[i]
-                )
-            if chosen != last_chosen:
-                last_chosen, level = chosen, level_of(scoring, scorer, chosen)
+    """The level of each lane. Its set has leaf 8p + i if its byte in plane p has bit i."""
+    # Sets are bytes and spans are twice as wide, so even and odd lanes go apart.
+    cdef shorts spans[2]
+    cdef shorts forks[2]  # from the last chosen leaf; 0 before the first
+    cdef shorts tops[2]  # less 1, so that a fork of 0 wraps to FAR
+    cdef shorts sets[2]
+    cdef shorts bit, chosen
+    cdef uint64_t unsure, leaves, last_leaves = 0
+    cdef int step, plane, i, odd, lane, level = 0
+    for step in range(lanes // WIDTH):
+        for odd in range(2):
+            spans[odd] = forks[odd] = repeat_short(0)
+            tops[odd] = repeat_short(FAR)
+        for plane in range((tour.leaf_count + 7) >> 3):
+            sets[0] = as_shorts(load(planes + plane * MAX_LANES + step * WIDTH))
+            sets[1] = sets[0] >> 8
+            bit = repeat_short(1)
+            for i in range(8 * plane, min(8 * plane + 8, tour.leaf_count)):
+                for odd in range(2):
+                    chosen = shorts_equal(sets[odd] & bit, bit)
+                    forks[odd] = least(forks[odd], repeat_short(tour.forks[i]))
+                    spans[odd] += (repeat_short(tour.depths[i]) - forks[odd]) & chosen
+                    tops[odd] = least(tops[odd], (forks[odd] & chosen) - 1)
+                    forks[odd] |= chosen
+                bit += bit
+        for odd in range(2):
+            spans[odd] -= least(spans[odd], tops[odd])
+        unsure = compare(tour, spans, levels + step * WIDTH)
+        while unsure:
+            lane = step * WIDTH + lowest_bit(unsure)
+            unsure &= unsure - 1
+            leaves = leaves_at(tour, planes + lane)
+            if leaves != last_leaves:
+                last_leaves, level = leaves, level_of(scoring, tour.scorer, leaves)
             levels[lane] = level
+
+
+cdef inline uint64_t compare(const Tour* tour, const shorts* spans, uint8_t* levels) noexcept nogil:
+    """Write the levels of a vector's even and odd spans, and flag the lanes too close to call.
+
+    Spans come 1 too long, or as 0 for under two leaves.
+    """
+    cdef shorts met[2]
+    cdef shorts nearest[2]
+    cdef shorts low, doubt = repeat_short(2 * tour.leaf_count + 2)
+    cdef int threshold, odd
+    for odd in range(2):
+        met[odd] = repeat_short(0)
+        nearest[odd] = repeat_short(FAR)
+    for threshold in range(tour.thresholds):
+        low = repeat_short(tour.lows[threshold])
+        for odd in range(2):
+            met[odd] -= signed_above(spans[odd] ^ repeat_short(SIGN), low)
+            nearest[odd] = least(nearest[odd], (spans[odd] ^ repeat_short(SIGN)) - low)
+    store(levels, as_bytes(met[0] | met[1] << 8))
+    for odd in range(2):
+        nearest[odd] = shorts_equal(least(nearest[odd], doubt), nearest[odd])
+    return flags(as_bytes(nearest[0] >> 8 | nearest[1] << 8))
+
+
+cdef inline uint64_t leaves_at(const Tour* tour, const uint8_t* lane) noexcept nogil:
+    cdef uint64_t leaves = 0
+    cdef int i
+    for i in range(tour.leaf_count):
+        leaves |= <uint64_t>(lane[(i >> 3) * MAX_LANES] >> (i & 7) & 1) << tour.leaves[i]
+    return leaves

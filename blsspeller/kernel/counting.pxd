@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
-from blsspeller._bls cimport MAX_LANES, Scoring, levels_by_table, levels_by_tour
+from blsspeller._bls cimport MAX_LANES, Scoring, Tour, levels_by_table, levels_by_tour, plan_tour
 from blsspeller.kernel.counts cimport (
     BLOCK, Counts, add_sets, begin_unit, end_unit, finish_counts, prepare_counts, start_counts
 )
@@ -14,12 +14,14 @@ from blsspeller.kernel.suffixes cimport LEAF_SHIFT, UNIT_SHIFT, leaf_of
 
 
 cdef enum:
+    FEW_LEAVES = 7  # have fewer sets than a page has lanes
     MARKED = 3 * BLOCK  # the units that are marked before any is scored
 
 
 cdef struct Counter:
     uint8_t units[MARKED][UNIT_BYTES]  # all zero between uses
     uint8_t planes[8][MAX_LANES]  # leaf sets beyond a table, 8 leaves to a byte
+    uint8_t every_set[1 << FEW_LEAVES]
     Counts* counts[2]  # of the frame and of its rider
     int frames
     const Scoring* scoring
@@ -35,6 +37,8 @@ cdef inline void prepare_counter(Counter* counter, bint aligned) noexcept nogil:
     for i in range(2):
         prepare_counts(counter.counts[i], counter.scoring.thresholds)
     counter.units_are_alike = counter.scoring.scorer_count == 1 and not aligned
+    for i in range(1 << FEW_LEAVES):
+        counter.every_set[i] = i
     for i in range(BLOCK):
         counter.same_tables[i] = counter.scoring.tables
 
@@ -161,7 +165,7 @@ cdef inline void count_by_tour(
     """Each unit numbers the leaves that it has, so that its cost follows them, not the tree."""
     cdef const uint8_t* masks = page.column_masks
     cdef uint32_t marks[MARKS_AT_ONCE]
-    cdef uint8_t leaves[64]
+    cdef Tour tour
     cdef uint64_t suffix, previous = suffixes[0]
     cdef int64_t i, run, first = 0, last = 0
     while first < size:
@@ -170,28 +174,38 @@ cdef inline void count_by_tour(
         for i in range(run):
             suffix = suffixes[first + i]
             if (suffix ^ previous) >> UNIT_SHIFT:
-                count_toured(counter, leaves, last + 1, previous >> UNIT_SHIFT)
+                count_toured(counter, &tour, last + 1, previous >> UNIT_SHIFT)
                 last, previous = 0, suffix
             last += (suffix ^ previous) >> LEAF_SHIFT != 0
             previous = suffix
-            leaves[last] = leaf_of(suffix)
+            tour.leaves[last] = leaf_of(suffix)
             apply_mark(counter.units[last >> 3], masks, renumbered(marks[i], last & 7))
         first += run
-    count_toured(counter, leaves, last + 1, previous >> UNIT_SHIFT)
+    count_toured(counter, &tour, last + 1, previous >> UNIT_SHIFT)
 
 
 cdef inline void count_toured(
-    Counter* counter, const uint8_t* leaves, int64_t leaf_count, int64_t unit
+    Counter* counter, Tour* tour, int leaf_count, int64_t unit
 ) noexcept nogil:
     cdef int64_t i, plane, planes = (leaf_count + 7) >> 3, family = counter.unit_families[unit]
+    cdef uint8_t table[1 << FEW_LEAVES]
+    cdef uint8_t* levels
     cdef Counts* counts
+    tour.leaf_count = leaf_count
+    plan_tour(counter.scoring, family, tour)
+    if leaf_count <= FEW_LEAVES:
+        levels_by_tour(counter.scoring, tour, counter.every_set, max(1 << leaf_count, 32), table)
     for i in range(counter.frames):
         counts = counter.counts[i]
+        levels = begin_unit(counts, family)
         for plane in range(planes):
-            expand(counter.units[plane], counts.page, counter.planes[plane])
-        levels_by_tour(
-            counter.scoring, family, leaves, leaf_count, counter.planes[0], counts.page.lanes,
-            begin_unit(counts, family),
-        )
+            expand(
+                counter.units[plane], counts.page,
+                levels if leaf_count <= FEW_LEAVES else counter.planes[plane],
+            )
+        if leaf_count <= FEW_LEAVES:
+            levels_by_table(table, 1 << leaf_count, levels, counts.page.lanes)
+        else:
+            levels_by_tour(counter.scoring, tour, counter.planes[0], counts.page.lanes, levels)
         end_unit(counts, family)
     clear(counter.units[0], planes)

@@ -25,7 +25,6 @@ cdef enum:
     COLUMNS = 64
     UNIT_BYTES = 4 * COLUMNS
     ROWS_OF_BASES = 4  # no alphabet has four degenerate letters, so this tells such a page
-    MOST_ROWS = 11
 
     # A mark is what a suffix does to its unit, as byte offsets packed in one number.
     ROW_BITS = 3 * COLUMNS
@@ -106,15 +105,25 @@ cdef inline vector row_of(const uint8_t* unit, int letter) noexcept nogil:
 
 cdef inline void expand(const uint8_t* unit, const Page* page, uint8_t* sets) noexcept nogil:
     """From a unit's four rows to the leaf sets of a page's lanes."""
-    cdef int part, row, columns = page.columns, rows = page.rows
+    cdef int part, columns = page.columns, rows = page.rows
     for part in range(columns // WIDTH):
         if rows == ROWS_OF_BASES:
-            for row in range(ROWS_OF_BASES):
-                store(sets + row * columns + part * WIDTH, row_of(unit + part * WIDTH, row))
+            put_rows(unit + part * WIDTH, 0, 4, sets + part * WIDTH, columns)
             continue
-        for row in range(MOST_ROWS):  # a fixed count, so that the letters are known when compiled
-            if row < rows:
-                store(sets + row * columns + part * WIDTH, row_of(unit + part * WIDTH, 4 + row))
+        put_rows(unit + part * WIDTH, 4, 1, sets + part * WIDTH, columns)
+        if rows > 1:
+            put_rows(unit + part * WIDTH, 5, 6, sets + part * WIDTH + columns, columns)
+        if rows > 7:
+            put_rows(unit + part * WIDTH, 11, 4, sets + part * WIDTH + 7 * columns, columns)
+
+
+cdef inline void put_rows(
+    const uint8_t* unit, int first_letter, int rows, uint8_t* sets, int columns
+) noexcept nogil:
+    """With constant letters, this compiles to a few ORs."""
+    cdef int row
+    for row in range(rows):
+        store(sets + row * columns, row_of(unit, first_letter + row))
 
 
 cdef inline void clear(uint8_t* units, int64_t count) noexcept nogil:

@@ -8,6 +8,8 @@
 #endif
 
 typedef uint8_t vector __attribute__((vector_size(WIDTH), aligned(1), may_alias));
+typedef uint16_t shorts __attribute__((vector_size(WIDTH)));
+typedef int16_t signed_shorts __attribute__((vector_size(WIDTH)));
 typedef uint64_t vector_of_words __attribute__((vector_size(WIDTH)));
 
 #define load(from) (*(const vector *)(from))
@@ -15,12 +17,18 @@ typedef uint64_t vector_of_words __attribute__((vector_size(WIDTH)));
 #define repeat(byte) ((vector){0} + (uint8_t)(byte))
 #define equal(a, b) ((vector)((a) == (b)))
 #define at_least(a, b) ((vector)((a) >= (b)))
+#define as_shorts(bytes) ((shorts)(bytes))
+#define as_bytes(values) ((vector)(values))
+#define repeat_short(value) ((shorts){0} + (uint16_t)(value))
+#define shorts_equal(a, b) ((shorts)((a) == (b)))
+#define signed_above(a, b) ((shorts)((signed_shorts)(a) > (signed_shorts)(b)))
 #define words_below(words, bit) bit_of_words(((vector_of_words)(words) >> (bit)) - 1, 63)
 
 #if defined(__AVX2__)
 #include <immintrin.h>
 #define load_table(from) ((vector)_mm256_broadcastsi128_si256(_mm_loadu_si128((void *)(from))))
 #define look_up(table, index) ((vector)_mm256_shuffle_epi8((__m256i)(table), (__m256i)(index)))
+#define least(a, b) ((shorts)_mm256_min_epu16((__m256i)(a), (__m256i)(b)))
 #define flags(mask) ((uint32_t)_mm256_movemask_epi8((__m256i)(mask)))
 #define bit_of_words(words, bit) _mm256_movemask_pd((__m256d)((vector_of_words)(words) << (63 - (bit))))
 #define PAIR(word) (0x100000000 + 0x200000002 * word)
@@ -37,6 +45,7 @@ static const vector_of_words chosen_first[16] = {
 #define bit_of_words(words, bit) ((word_at(words, 0) >> (bit) & 1) | (word_at(words, 1) >> (bit) & 1) << 1)
 #define compress(words, chosen) ((vector)(vector_of_words){word_at(words, ~(chosen) & 1), word_at(words, 1)})
 #define load_table load
+#define least(a, b) ((b) ^ (((a) ^ (b)) & (shorts)((a) < (b))))
 #if defined(__aarch64__)
 #include <arm_neon.h>
 #define look_up(table, index) ((vector)vqtbl1q_u8((uint8x16_t)(table), (uint8x16_t)(index)))

@@ -17,6 +17,15 @@ cdef extern from "kernel/vector.h" nogil:
     vector look_up(vector table, vector index_below_16)
     uint32_t flags(vector mask)  # a bit a lane
 
+    # The same bytes as lanes of 16 bits.
+    ctypedef uint64_t shorts
+    shorts as_shorts(vector lanes)
+    vector as_bytes(shorts lanes)
+    shorts repeat_short(uint16_t value)
+    shorts shorts_equal(shorts a, shorts b)
+    shorts signed_above(shorts a, shorts b)
+    shorts least(shorts a, shorts b)
+
     # On a vector of 64-bit words.
     uint32_t bit_of_words(vector words, int bit)  # a bit a word
     uint32_t words_below(vector words, int bit)  # whether each has no bit from this one on
