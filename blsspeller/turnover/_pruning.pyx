@@ -12,8 +12,10 @@ from libc.stdint cimport int32_t
 from blsspeller.turnover._kinds cimport ABSENT, GAINED
 from blsspeller.turnover._windows cimport (
     Edge, Elements, close_window, dot, edge_of, elements_of, gapless_start, lift_background,
-    lift_window, log_add, matrix_of, multiply, normalize,
+    lift_window, log_add, matrix_of, multiply, normalize, start_of,
 )
+
+cimport cython
 
 import numpy as np
 
@@ -124,11 +126,12 @@ def combine(model, sides, const double[::1] log_cutoffs, *, bint gains):
     return result
 
 
+@cython.final
 cdef class Combiner:
     cdef Elements elements
     cdef Edge[2] edges
     cdef Profile result, first, second
-    cdef const int32_t[::1] first_columns, second_columns
+    cdef (const int32_t*)[2] columns
     cdef const double[::1] log_cutoffs
     cdef double[::1] scales
     cdef bint gains
@@ -137,7 +140,7 @@ cdef class Combiner:
         first, second = sides
         self.elements, self.log_cutoffs, self.gains = elements_of(model), log_cutoffs, gains
         self.first, self.second = first.profile, second.profile
-        self.first_columns, self.second_columns = first.columns, second.columns
+        self.columns[0], self.columns[1] = start_of(first.columns), start_of(second.columns)
         self.edges[0] = edge_of(first.branch, first.positions, self.first.background)
         self.edges[1] = edge_of(second.branch, second.positions, self.second.background)
         self.result = Profile(np.empty((len(first.positions), 4)))
@@ -159,7 +162,7 @@ cdef class Combiner:
         if start == ABSENT or not (self.second if side else self.first).window_count:
             return 0
         cdef Profile far = self.second if side else self.first
-        cdef const int32_t* columns = &self.second_columns[0] if side else &self.first_columns[0]
+        cdef const int32_t* columns = self.columns[side]
         cdef int32_t* window
         cdef Py_ssize_t index
         for index in range(far.first_windows[start], far.first_windows[start + 1]):
@@ -193,9 +196,12 @@ cdef class Combiner:
     ) noexcept:
         """Where the neighbour lists no such window, its background vectors stand in."""
         cdef int32_t start = gapless_start(edge.positions, window, self.elements.widths[element])
-        cdef const Window* listed = NULL if start == ABSENT else far.find(start, element)
-        cdef const double* far_vectors = NULL if start == ABSENT else edge.vectors + 4 * start
+        cdef const Window* listed = NULL
+        cdef const double* far_vectors = NULL
         cdef double share, far_log_odds = 0, log_odds
+        if start != ABSENT:
+            far_vectors = edge.vectors + 4 * start
+            listed = far.find(start, element)
         if listed:
             far_vectors, far_log_odds = far.window_vectors + 4 * listed.offset, listed.log_odds
         log_odds = lift_window(

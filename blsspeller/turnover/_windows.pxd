@@ -171,14 +171,19 @@ cdef inline Elements elements_of(model):
     return Elements(&widths[0], &first_classes[0], &equilibria[0, 0], equilibria.shape[0])
 
 
+cdef inline const int32_t* start_of(const int32_t[::1] values) noexcept:
+    if values.shape[0]:
+        return &values[0]
+    return NULL
+
+
 cdef inline Edge edge_of(branch, const int32_t[::1] positions, const double[:, ::1] vectors):
     cdef const double[:, :, :, ::1] matrices = branch.matrices
     cdef const double[:, ::1] fates = branch.log_fates
     cdef Edge edge = Edge(
         NULL, NULL, &matrices[0, 0, 0, 0], &fates[RETAINED, 0], &fates[LOST, 0], &fates[GAINED, 0]
     )
-    if positions.shape[0]:
-        edge.positions = &positions[0]
+    edge.positions = start_of(positions)
     if vectors.shape[0]:
         edge.vectors = &vectors[0, 0]
     return edge

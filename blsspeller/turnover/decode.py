@@ -33,7 +33,6 @@ _BURN_IN = 1
 class Problem:
     """A family as the sampler takes it. Genes without a base have no leaf."""
 
-    name: str
     tree: Tree
     sequences: tuple[str, ...]
     """Of the leaves, without gaps."""
@@ -55,7 +54,7 @@ class Problem:
             given = tuple(columns_of(rows[leaf]) for leaf in guide.leaves)
         elif len(genes) == 1:
             given = (columns_of(sequences[0]),)
-        return cls(family.name, guide, sequences, given)
+        return cls(guide, sequences, given)
 
     def random(self, *seeds: int) -> np.random.Generator:
         """It depends on the family's letters alone, and not on what else is aligned or where."""

@@ -1,6 +1,5 @@
 """The parameters that explain a tally best. Weak priors keep them sane on little data."""
 
-import statistics
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -14,20 +13,19 @@ from blsspeller.turnover.parameters import MAX_DENSITY, Indels, Parameters, Site
 from blsspeller.turnover.substitution import Classes, gtr
 from blsspeller.turnover.tally import Tally
 
-_PRIOR_SPREAD = 2.0
+_PRIOR_SPREAD = 3.0
 """Of the log or logit of a number, around its default."""
 _PRIOR_SITES = 1.0
-"""Each factor starts with this many sites, and the family with so many losses."""
+"""Each factor starts with this many sites, and the count of losses with as many."""
 
 
-def estimate(model: Model, tally: Tally) -> Parameters:
-    parameters = model.parameters
-    if tally.pairs:
-        parameters = _substitutions(parameters, tally)
-        parameters = replace(parameters, indels=_indels(parameters, tally))
-    if model.factors:
-        parameters = replace(parameters, sites=_sites(model, parameters.scale, tally))
-    return parameters
+def estimate_background(model: Model, tally: Tally) -> Parameters:
+    parameters = _substitutions(model.parameters, tally)
+    return replace(parameters, indels=_indels(parameters, tally))
+
+
+def estimate_sites(model: Model, tally: Tally) -> Parameters:
+    return replace(model.parameters, sites=_sites(model, model.parameters.scale, tally))
 
 
 def _substitutions(parameters: Parameters, tally: Tally) -> Parameters:
@@ -84,14 +82,12 @@ def _sites(model: Model, scale: float, tally: Tally) -> Sites:
     counts = {factor.id: tally.sites[factor.id] + _PRIOR_SITES for factor in model.factors}
     steps = max(tally.positions, 0) + total + _PRIOR_SITES / usual.density
     density = min((total + _PRIOR_SITES) / steps, 0.99 * MAX_DENSITY)
-    by_chance = tally.groups * density * statistics.fmean(f.width for f in model.factors)
     exposure = tally.exposure * scale + _PRIOR_SITES / usual.turnover
     return replace(
         model.parameters.sites,
         density=density,
         shares={factor: count / sum(counts.values()) for factor, count in counts.items()},
         turnover=float((tally.losses + _PRIOR_SITES) / exposure),
-        overlap=float(min((tally.overlaps + usual.overlap) / (by_chance + 1), 1)),
         conserved_density=float(min((tally.stretches + _PRIOR_SITES) / steps, 0.5)),
     )
 

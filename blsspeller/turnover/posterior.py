@@ -31,8 +31,6 @@ class Posterior:
     lost: Floats
     stretches: float
     """The expected number of conserved stretches at the root."""
-    overlaps: float
-    """The expected number of pairs of sites that overlap."""
 
 
 def site_posterior(
@@ -80,7 +78,6 @@ def site_posterior(
         arisen * weights,
         lost * weights,
         stretches=float(probabilities[at_root].sum()),
-        overlaps=float(paired.sum()),
     )
 
 

@@ -19,8 +19,7 @@ from blsspeller.turnover import _columns, _pruning, band
 from blsspeller.turnover._maps import followed, inverted
 from blsspeller.turnover._pairhmm import Forward
 from blsspeller.turnover._pruning import Profile
-from blsspeller.turnover.arrays import ABSENT, Indexes, indexes
-from blsspeller.turnover.builder import Kind
+from blsspeller.turnover.arrays import ABSENT, Floats, Indexes, indexes
 from blsspeller.turnover.history import History
 from blsspeller.turnover.model import Model
 from blsspeller.turnover.profiles import Neighbour, Runs, Side, leaf_profiles
@@ -28,9 +27,9 @@ from blsspeller.turnover.profiles import Neighbour, Runs, Side, leaf_profiles
 _LEAST_WEIGHT = 0.05
 """A site block that is less likely than this, against the background, is not tried."""
 
-Observer = Callable[[float, Profile, Profile, Indexes], None]
-"""Is shown each move of a down-pass: the branch's length, its two sides, and the path, which has
-each step's parent column, child column and kind. The kind is 0 in a site."""
+Observer = Callable[[float, Floats, Floats, Indexes], None]
+"""Is shown each move of a down-pass: the branch's length, its sides' vectors, and the path,
+which has each step's parent column, child column and kind. The kind is 0 in a site."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,17 +113,6 @@ class Sampler:
         for node in range(len(self._above)):
             self._send(node, self._above[node])
 
-    def review(self, observe: Observer) -> None:
-        """Show each branch's path as it stands, and change nothing."""
-        for lower in reversed(range(len(self._above) - 1)):
-            upper = self._above[lower]
-            self._send(upper, lower)
-            sides = self._messages[upper, lower], self._messages[lower, upper]
-            positions = np.array([_range(sides[0].length), self._maps[upper, lower]])
-            path = _columns.pair_up(positions, [side.length for side in sides], 0)
-            path[2] = Kind.DELETE * (path[0] != ABSENT) + Kind.INSERT * (path[1] != ABSENT)
-            observe(self._lengths[upper, lower], *sides, path)
-
     def _descend(self, node: int, observe: Observer | None) -> None:
         for child in self._tree.children[node]:
             self._move(node, child, observe)
@@ -145,7 +133,8 @@ class Sampler:
         if observe:
             layout = self._model.layout
             path[2] = layout.kinds[path[2]] * (path[2] < layout.region_states)
-            observe(self._lengths[upper, lower], parent.side.profile, child.side.profile, path)
+            vectors = parent.side.profile.vectors, child.side.profile.vectors
+            observe(self._lengths[upper, lower], *vectors, path)
         positions = [self._close(upper, parent, path[0]), self._close(lower, child, path[1])]
         self._join(upper, lower, positions)
 
@@ -158,6 +147,7 @@ class Sampler:
         columns = _columns.pair_up(
             np.array([self._maps[node, other] for other in others]),
             [profile.length for profile in profiles],
+            math.exp(sum(branch.log_gaps[1] for branch in branches)),
             self._seed(),
         )
         neighbours = {

@@ -1,17 +1,20 @@
 """What happened in sampled histories: the counts that parameters are estimated from."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 
 from blsspeller.tree import Tree
-from blsspeller.turnover._pruning import Profile
-from blsspeller.turnover.arrays import Floats, Indexes
+from blsspeller.turnover._maps import inverted
+from blsspeller.turnover.arrays import ABSENT, Floats, Indexes
 from blsspeller.turnover.builder import Kind
+from blsspeller.turnover.history import width_of
 from blsspeller.turnover.model import Model
 from blsspeller.turnover.posterior import Posterior
+from blsspeller.turnover.profiles import letter_vectors
 
 
 @dataclass
@@ -31,19 +34,16 @@ class Tally:
     stretches: float = 0
     positions: float = 0
     """Of the root's background."""
-    overlaps: float = 0
-    groups: float = 0
-    """Sites that arose anywhere."""
     losses: float = 0
     exposure: float = 0
     """The branch length along which there was a site to lose."""
 
     def add_path(
-        self, model: Model, length: float, parent: Profile, child: Profile, path: Indexes
+        self, model: Model, length: float, parent: Floats, child: Floats, path: Indexes
     ) -> None:
         rows, columns, kinds = path
         matched, joint = kinds == Kind.MATCH, model.branch(length).joint
-        ours, theirs = parent.vectors[rows[matched]], child.vectors[columns[matched]]
+        ours, theirs = parent[rows[matched]], child[columns[matched]]
         odds = ((ours @ joint) * theirs).sum(axis=1, keepdims=True)
         self.pairs[length] += (ours / odds).T @ theirs * joint
 
@@ -55,14 +55,21 @@ class Tally:
         self.moves[length] += [matched.sum() - closed, is_gap.sum() - switched, closed, switched]
         self.gaps.update((length, size) for size in sizes[is_gap].tolist())
 
+    def add_pair(
+        self, model: Model, length: float, sequences: Sequence[str], columns: Sequence[Indexes]
+    ) -> None:
+        """Two rows of a given alignment, all taken for background."""
+        ours, theirs = (inverted(own, width_of(columns)) for own in columns)
+        kinds = Kind.DELETE * (ours != ABSENT) + Kind.INSERT * (theirs != ABSENT)
+        parent, child = (letter_vectors(sequence, model.frequencies) for sequence in sequences)
+        self.add_path(model, length, parent, child, np.array([ours, theirs, kinds])[:, kinds > 0])
+
     def add_sites(self, model: Model, tree: Tree, root_length: int, posterior: Posterior) -> None:
         at_root = posterior.present[:, -1]
         for element, count in enumerate(np.bincount(posterior.elements, at_root).tolist()):
             self.sites[model.elements[element].factor] += count
         self.positions += root_length - float(at_root @ model.widths[posterior.elements])
         self.stretches += posterior.stretches
-        self.overlaps += posterior.overlaps
-        self.groups += posterior.arisen.sum()
         self.losses += posterior.lost.sum()
         kept = posterior.present - posterior.arisen
         self.exposure += (kept + posterior.lost / 2).sum(axis=0) @ np.array(tree.lengths)

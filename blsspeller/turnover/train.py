@@ -1,8 +1,13 @@
-"""Fits a model to unlabelled families, by stochastic expectation maximization."""
+"""Fits a model to unlabelled families, by stochastic expectation maximization.
+
+The background is fitted to close pairs of genes, whose paths the pair HMM draws exactly. On a whole
+tree the sampler leans a little towards gaps, and round after round would build on that. Sites are
+fitted to whole families, since only these show which are real and where they were lost.
+"""
 
 import logging
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -17,7 +22,7 @@ from blsspeller.tree_layout import lay_out
 from blsspeller.turnover.arrays import batched
 from blsspeller.turnover.decode import Problem, bases_of
 from blsspeller.turnover.designs import Design, full
-from blsspeller.turnover.estimate import estimate
+from blsspeller.turnover.estimate import estimate_background, estimate_sites
 from blsspeller.turnover.history import History
 from blsspeller.turnover.inputs import Inputs
 from blsspeller.turnover.model import Model
@@ -33,14 +38,30 @@ _log = logging.getLogger(__name__)
 SAMPLE_BASES = 100_000
 """Families are drawn for fitting until they have this many bases."""
 
-_ROUNDS = 30
-_FRESH_STARTS = (0, 1, 2, 4, 7, 11)
-"""Rounds that align from scratch. The others go on from the histories of the round before."""
-_AVERAGED = 8
-"""The result is estimated from this many last rounds, which evens out the noise of sampling."""
 _FIRST_DEPTH = 0.15
 """The first guess at the substitutions from the root to a leaf, whatever the tree's unit."""
 _BASES_IN_A_TASK = 8_000
+
+
+@dataclass(frozen=True)
+class _Stage:
+    """Rounds of drawing histories and estimating either the sites or the background from them."""
+
+    of_sites: bool
+    rounds: int
+    fresh_starts: tuple[int, ...] = ()
+    """Rounds that align from scratch. The others go on from the histories of the round before."""
+    pooled: int = 1
+    """So many last rounds are added up, which evens out the noise of sampling."""
+
+
+_WITHOUT_SITES = (_Stage(False, 36, fresh_starts=(1, 3, 6, 10), pooled=8),)
+_WITH_SITES = (
+    _Stage(False, 20, fresh_starts=(1, 3, 6, 10)),
+    _Stage(True, 4),
+    _Stage(False, 20, pooled=8),
+    _Stage(True, 7, pooled=3),
+)
 
 
 def train(
@@ -99,25 +120,23 @@ def fit(
     _log.info("Fitting a model to %s of %s families.", f"{len(problems):,}", f"{len(families):,}")
     depth = statistics.fmean(_depth(problem.tree) for problem in problems)
     model = model.with_parameters(replace(model.parameters, scale=_FIRST_DEPTH / (depth or 1)))
-    chains = [_Chain(problem) for problem in problems]
-    spans = batched([sum(map(len, problem.sequences)) for problem in problems], _BASES_IN_A_TASK)
-    tally = Tally()
-    for number in range(_ROUNDS):
-        if number <= _ROUNDS - _AVERAGED:
-            tally = Tally()
-        if number in _FRESH_STARTS:
-            chains = [_Chain(chain.problem) for chain in chains]
-        tasks = [(span.start, chains[span]) for span in spans]
-        label = f"Fitting, round {number + 1} of {_ROUNDS}"
-        step = partial(_advance, model, (seed, number))
-        done = {at: result for (at, _), result in executor.map(step, tasks, label=label)}
-        for at in sorted(done):  # sums of floats depend on their order
-            histories, counts = done[at]
-            for place, history in enumerate(histories, at):
-                chains[place] = _Chain(chains[place].problem, history)
-            tally.merge(counts)
-        model = model.with_parameters(estimate(model, tally))
-        _log.debug("%s", model.parameters)
+    pairs = [_Chain(pair) for problem in problems for pair in _close_pairs(problem)]
+    wholes = [_Chain(problem) for problem in problems if model.factors]
+    schedule = _WITH_SITES if model.factors else _WITHOUT_SITES
+    rounds, number = sum(stage.rounds for stage in schedule), 0
+    for stage in schedule:
+        chains, tally = wholes if stage.of_sites else pairs, Tally()
+        for turn in range(stage.rounds if chains else 0):
+            number += 1
+            if turn <= stage.rounds - stage.pooled:
+                tally = Tally()
+            if turn in stage.fresh_starts:
+                chains[:] = [_Chain(chain.problem) for chain in chains]
+            step = partial(_advance, model, stage.of_sites, (seed, number))
+            _run_round(step, chains, tally, executor, f"Fitting, round {number} of {rounds}")
+            estimate = estimate_sites if stage.of_sites else estimate_background
+            model = model.with_parameters(estimate(model, tally))
+            _log.debug("%s", model.parameters)
     _log.info("%s", _summary(model))
     return model
 
@@ -128,32 +147,65 @@ class _Chain:
     history: History | None = None
 
 
+_Task = tuple[int, Sequence[_Chain]]
+_Step = Callable[[_Task], tuple[list[_Chain], Tally]]
+
+
+def _run_round(
+    step: _Step, chains: list[_Chain], tally: Tally, executor: Executor, label: str
+) -> None:
+    sizes = [sum(map(len, chain.problem.sequences)) for chain in chains]
+    tasks = [(span.start, chains[span]) for span in batched(sizes, _BASES_IN_A_TASK)]
+    done = {first: result for (first, _), result in executor.map(step, tasks, label=label)}
+    for first in sorted(done):  # sums of floats depend on their order
+        advanced, counts = done[first]
+        chains[first : first + len(advanced)] = advanced
+        tally.merge(counts)
+
+
 def _advance(
-    model: Model, seeds: tuple[int, int], task: tuple[int, Sequence[_Chain]]
-) -> tuple[list[History], Tally]:
-    histories, tally = [], Tally()
+    model: Model, of_sites: bool, seeds: tuple[int, int], task: _Task
+) -> tuple[list[_Chain], Tally]:
+    advanced, tally = [], Tally()
     for chain in task[1]:
         problem = chain.problem
-        history = History.by_dollo(problem.tree, problem.given) if problem.given else chain.history
-        if len(problem.sequences) > 1:
+        if problem.given:
+            history = History.by_dollo(problem.tree, problem.given)
+            if not of_sites:
+                tally.add_pair(model, sum(problem.tree.lengths), problem.sequences, problem.given)
+        else:
             sampler = Sampler(model, problem.tree, problem.sequences, problem.random(*seeds))
-            if history:
-                sampler.resume(history)
+            if chain.history:
+                sampler.resume(chain.history)
             else:
                 sampler.up_pass()
-            observe = partial(tally.add_path, model)
-            if problem.given:
-                sampler.review(observe)
-            else:
-                sampler.down_pass(observe)
-                history = sampler.history()
-        assert history is not None
-        if model.elements:
+            sampler.down_pass(None if of_sites else partial(tally.add_path, model))
+            history = sampler.history()
+        if of_sites:
             leaves = leaf_profiles(model, problem.sequences, model.log_cutoffs)
             posterior = site_posterior(model, history, leaves, history.columns())
             tally.add_sites(model, problem.tree, len(history.origins[-1]), posterior)
-        histories.append(history)
-    return histories, tally
+        advanced.append(_Chain(problem, history))
+    return advanced, tally
+
+
+def _close_pairs(problem: Problem) -> Iterator[Problem]:
+    """The closest two genes across each fork of the tree, for the closer half of the forks."""
+    tree = problem.tree
+    nearest: list[tuple[float, int]] = []
+    pairs = []
+    for node, children in enumerate(tree.children):
+        below = [(nearest[c][0] + tree.lengths[c], nearest[c][1]) for c in children]
+        nearest.append(min(below, default=(0.0, node)))
+        if below:
+            pairs.append((below[0][0] + below[1][0], below[0][1], below[1][1]))
+    ranks = {leaf: rank for rank, leaf in enumerate(tree.leaves.values())}
+    for _, *leaves in sorted(pairs)[: (len(pairs) + 1) // 2]:
+        yield Problem(
+            tree.pruned({tree.names[leaf] for leaf in leaves}),
+            tuple(problem.sequences[ranks[leaf]] for leaf in leaves),
+            problem.given and tuple(problem.given[ranks[leaf]] for leaf in leaves),
+        )
 
 
 def _sample(families: Sequence[Family], bases: int, seed: int) -> list[Family]:

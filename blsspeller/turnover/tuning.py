@@ -30,7 +30,12 @@ _SAMPLES = 4
 _MOST_FAMILIES = 200
 _THRESHOLDS = (0.4, 0.5, 0.3, 0.6, 0.2, 0.7, 0.1, 0.8, 0.05, 0.9)
 """In the order of preference, among those that do equally well."""
-_CEILINGS = {"density": 0.99 * MAX_DENSITY, "turnover": 100.0, "conserved_density": 0.5}
+_CEILINGS = {
+    "density": 0.99 * MAX_DENSITY,
+    "turnover": 100.0,
+    "conserved_density": 0.5,
+    "overlap": 1.0,
+}
 _STEP = 2.5
 _MOST_STEPS = 3
 
