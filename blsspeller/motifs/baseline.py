@@ -11,8 +11,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from blsspeller.corpus import BLANK, Corpus
+from blsspeller.corpus import Corpus
 from blsspeller.motifs import _tally
+from blsspeller.motifs.copies import gene_sizes
 from blsspeller.motifs.patterns import Floats
 
 LENGTHS = np.array([3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 14, 17, 20])
@@ -107,7 +108,6 @@ class Baseline:
 
 
 def _leaf_sizes(corpus: Corpus) -> Floats:
-    sizes = np.add.reduceat(corpus.codes != BLANK, corpus.gene_starts[:-1], dtype=np.int64)
     families = np.repeat(np.arange(corpus.family_count), np.diff(corpus.family_genes))
     _, leaves = np.unique(families * 256 + corpus.gene_leaves, return_inverse=True)
-    return np.bincount(leaves, sizes).astype(np.float64)
+    return np.bincount(leaves, gene_sizes(corpus)).astype(np.float64)

@@ -23,9 +23,9 @@ from blsspeller.motifs.evidence import Evidence
 from blsspeller.motifs.expectation import Expectation
 from blsspeller.motifs.labels import Label
 from blsspeller.motifs.search import Finding, Search
-from blsspeller.motifs.seeds import rank_seeds
 from blsspeller.motifs.sites import SiteFinder
 from blsspeller.parallel import Resources
+from blsspeller.parallel.executor import affordable_jobs
 from blsspeller.parallel.progress import Progress
 
 _log = logging.getLogger(__name__)
@@ -100,25 +100,23 @@ def cluster(
 
 def _search(run: Run, wanted: int, max_evalue: float, resources: Resources) -> list[Finding]:
     corpus, mode = run.corpus, run.settings.mode
-    with (
-        Progress("Scoring words", 3, quiet=resources.quiet) as progress,
-        ThreadPoolExecutor(resources.jobs) as threads,
-    ):
-        copies = count_copies(run.families, corpus)
-        evidence = Evidence(corpus, mode, Baseline.measure(corpus, mode == "ab", threads), copies)
-        progress.advance()
-        expectation = Expectation.fit(evidence, threads)
-        progress.advance()
-        kept_words = top_motifs(run, _KEPT_WORD_SEEDS).motifs
-        seeds = rank_seeds(evidence, expectation, kept_words, threads)
-        progress.advance()
     findings: list[Finding] = []
-    with Progress("Choosing motifs", None, quiet=resources.quiet) as progress:
-        for finding in Search(evidence, expectation).findings(seeds, max_evalue):
-            findings.append(finding)
+    with ThreadPoolExecutor(affordable_jobs(resources)) as threads:
+        with Progress("Measuring ordinary words", 3, quiet=resources.quiet) as progress:
+            kept_words = top_motifs(run, _KEPT_WORD_SEEDS).motifs
+            copies = count_copies(run.families, corpus)
             progress.advance()
-            if sum(not finding.label for finding in findings) >= wanted:
-                break
+            baseline = Baseline.measure(corpus, mode == "ab", threads)
+            progress.advance()
+            evidence = Evidence(corpus, mode, baseline, copies)
+            search = Search(evidence, Expectation.fit(evidence, threads))
+            progress.advance()
+        with Progress("Choosing motifs", None, quiet=resources.quiet) as progress:
+            for finding in search.findings(kept_words, max_evalue, threads):
+                findings.append(finding)
+                progress.advance()
+                if sum(not finding.label for finding in findings) >= wanted:
+                    break
     return findings
 
 

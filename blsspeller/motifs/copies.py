@@ -24,8 +24,7 @@ def count_copies(families: Sequence[Family], corpus: Corpus) -> NDArray[np.uint8
     is_base = corpus.codes != BLANK
     # Without blanks, an alignment's gaps do not break a stretch.
     bases = corpus.codes[is_base]
-    sizes = np.add.reduceat(is_base, corpus.gene_starts[:-1], dtype=np.int64)
-    starts = np.r_[0, np.cumsum(sizes)].tolist()
+    starts = np.r_[0, np.cumsum(gene_sizes(corpus))].tolist()
     by_species = defaultdict(list)
     for number, family in enumerate(families):
         for gene, member in enumerate(family.genes, int(corpus.family_genes[number])):
@@ -47,6 +46,12 @@ def count_copies(families: Sequence[Family], corpus: Corpus) -> NDArray[np.uint8
     copies = np.ones(len(is_base), dtype=np.uint8)
     copies[is_base] = base_copies
     return copies
+
+
+def gene_sizes(corpus: Corpus) -> NDArray[np.int64]:
+    """The bases of each gene that can match."""
+    rows = np.split(corpus.codes, corpus.gene_starts[1:-1])
+    return np.array([np.count_nonzero(row != BLANK) for row in rows], dtype=np.int64)
 
 
 def _owners_per_hash(hashes: NDArray[np.uint64], owners: NDArray[np.int64]) -> NDArray[np.int64]:

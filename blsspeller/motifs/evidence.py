@@ -1,6 +1,7 @@
 """Measures words in a corpus from which the sites of chosen motifs can be erased."""
 
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from blsspeller.corpus import BLANK, Corpus
 from blsspeller.discovery.settings import Mode
 from blsspeller.motifs import _scan, _tally
 from blsspeller.motifs.baseline import Baseline
-from blsspeller.motifs.patterns import ANY, MAX_WIDTH, Floats, Patterns, masks_of
+from blsspeller.motifs.patterns import ANY, MAX_WIDTH, Floats, Patterns, information, masks_of
 from blsspeller.motifs.sites import SiteFinder
 
 
@@ -79,6 +80,7 @@ class Evidence:
         self.baseline = baseline
         self.copies = copies
         self.finder = SiteFinder(self.corpus, mode)
+        self.erasures = 0
 
     def matches(self, word: str, *, near: bool = False) -> Matches:
         hits = self.finder.word_hits(word, near=near)
@@ -100,6 +102,10 @@ class Evidence:
         pattern = np.zeros((1, MAX_WIDTH), dtype=np.uint8)
         pattern[0, : len(matches.word)] = masks_of(matches.word)
         return Tallies(pattern, np.array([sums], dtype=np.float64), np.array([reference_length]))
+
+    def tally_words(self, words: Sequence[str], threads: Executor) -> Tallies:
+        parts = threads.map(lambda word: self.tally(self.matches(word), information(word)), words)
+        return Tallies.joined(list(parts))
 
     def neighbours(self, word: str, reference_length: float, flank: int) -> Tallies:
         """The words that differ in one column, up to `flank` columns beyond the ends.
@@ -127,6 +133,7 @@ class Evidence:
         masks = masks_of(matches.word)
         columns = np.arange(-margin, len(masks) + margin) if margin else np.flatnonzero(masks < ANY)
         positions = self.positions(matches, columns).ravel()
+        self.erasures += 1
         self.corpus.codes[positions] = BLANK
         bits = np.uint64(1) << (positions % 64).astype(np.uint64)
         for plane in self.finder.planes:

@@ -25,7 +25,6 @@ from blsspeller.motifs.patterns import (
     SIZES,
     Floats,
     Patterns,
-    information,
     log_trials,
 )
 
@@ -71,10 +70,7 @@ class Expectation:
 
     @classmethod
     def fit(cls, evidence: Evidence, threads: Executor) -> "Expectation":
-        def measure(word: str) -> Tallies:
-            return evidence.tally(evidence.matches(word), information(word))
-
-        controls = Tallies.joined(list(threads.map(measure, _random_words())))
+        controls = evidence.tally_words(_random_words(), threads)
         controls = controls.take(controls.families > 0)
         baseline = evidence.baseline
         features, offsets = _design(baseline, controls)

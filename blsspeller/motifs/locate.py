@@ -16,6 +16,7 @@ from blsspeller.motifs.cluster import cluster
 from blsspeller.motifs.coordinates import SITE_ROW, Spans, SpeciesMap
 from blsspeller.motifs.sites import SiteFinder
 from blsspeller.parallel import Resources
+from blsspeller.parallel.executor import affordable_jobs
 from blsspeller.parallel.progress import Progress
 
 MAX_MOTIFS = 50_000
@@ -88,7 +89,7 @@ def locate(
 
     with (
         Progress("Locating", len(motifs), quiet=resources.quiet) as progress,
-        ThreadPoolExecutor(resources.jobs) as threads,
+        ThreadPoolExecutor(affordable_jobs(resources)) as threads,
     ):
         found = list(threads.map(find, motifs))
     rows = np.concatenate([np.empty(0, SITE_ROW), *(rows for _, rows in found)])

@@ -8,6 +8,8 @@ from blsspeller.iupac import BASE_MASKS
 
 MAX_WIDTH = 20
 ANY = BASE_MASKS["N"]
+FAINT_LETTERS = "BDHVN"
+"""At the end of a word, these tell of the composition around a motif, not of the motif."""
 
 Patterns = NDArray[np.uint8]
 Floats = NDArray[np.float64]

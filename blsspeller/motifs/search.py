@@ -1,8 +1,8 @@
 """Picks motifs one by one: the best seed is refined, and its sites are erased before the next."""
 
-import heapq
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +17,7 @@ from blsspeller.motifs.expectation import Expectation, Scores
 from blsspeller.motifs.patterns import (
     ALLOWS,
     ANY,
+    FAINT_LETTERS,
     INFORMATION,
     MAX_WIDTH,
     Floats,
@@ -24,22 +25,25 @@ from blsspeller.motifs.patterns import (
     masks_of,
     to_word,
 )
+from blsspeller.motifs.seeds import Seeds
 
 _SEED_SLACK = 10.0
 """How far a seed's log E-value may lie above the limit, since refining lowers it."""
 _PATIENCE = 40
 """The search ends after so many seeds in a row that refine to nothing significant."""
 _LEAST_INFORMATION = 4.5
+_REACH = 3
+"""Further beyond its ends, a word may gain only an exact base."""
 _QUICK_TALLY_ERROR = 2.0
 _MOVES_SEEN = 80
 _MOVES_TRIED = 4
 """The best moves by the quick tally of all neighbours are measured in full."""
-_FAINT_LETTERS = "BDHVN"
-"""No word ends with these: they would tell of the composition around a motif, not of the motif."""
 _FLANK_NATS = 5.7
 """A G-test at p = 0.01."""
 _FLANK_NATS_PER_SITE = 0.07
 """A tenth of a bit."""
+_MOST_OUTSIDE = 0.2
+"""Of a column, for bases outside the consensus. More is likely to be another motif's sites."""
 _VARIANT_LIKENESS = 0.8
 _SELF_EVIDENT = 9.0
 """With so many bases of information, even a match with one mismatch is rarely chance."""
@@ -80,20 +84,17 @@ class Search:
     def __init__(self, evidence: Evidence, expectation: Expectation) -> None:
         self._evidence, self._expectation = evidence, expectation
 
-    def findings(self, seeds: dict[str, float], max_evalue: float) -> Iterator[Finding]:
-        """Distinct motifs, roughly best first. `seeds` gives each word's log E-value."""
+    def findings(
+        self, kept_words: Sequence[str], max_evalue: float, threads: Executor
+    ) -> Iterator[Finding]:
+        """Distinct motifs, roughly best first."""
         limit = math.log(max_evalue)
-        queue = sorted((score, word) for word, score in seeds.items())
+        seeds = Seeds(self._evidence, self._expectation, kept_words, limit + _SEED_SLACK, threads)
         chosen: list[Floats] = []
         dead_ends: set[str] = set()
         failures = 0
-        while queue and queue[0][0] <= limit + _SEED_SLACK and failures < _PATIENCE:
-            # Erasing mostly makes a seed worse, so only the best needs scoring afresh.
-            seed = self.measure(heapq.heappop(queue)[1])
-            if queue and seed.log_evalue > queue[0][0]:
-                heapq.heappush(queue, (seed.log_evalue, seed.word))
-                continue
-            best = self._refine(seed, dead_ends)
+        while failures < _PATIENCE and (seed := seeds.pop()):
+            best = self._refine(self.measure(seed), dead_ends)
             if best is None:
                 continue
             if best.log_evalue > limit:
@@ -103,13 +104,13 @@ class Search:
             dead_ends.clear()
             sites = self._conserved(best.matches, best)
             label = labels.label_of(self._evidence, sites)
-            finding = self._describe(best, sites, label)
-            if all(likeness(finding.counts, earlier) < _VARIANT_LIKENESS for earlier in chosen):
-                chosen += [] if label else [finding.counts]
-                yield finding
+            counts = self._base_counts(sites, np.arange(len(best.word)))
+            if all(likeness(counts, earlier) < _VARIANT_LIKENESS for earlier in chosen):
+                chosen += [] if label else [counts]
+                yield self._describe(best, sites, label)
             self._explain_away(best, sites, label)
-            if best.word != seed.word:
-                heapq.heappush(queue, (seed.log_evalue, seed.word))
+            if best.word != seed:  # refining may have led away to another motif
+                seeds.add([seed])
 
     def measure(self, word: str) -> Candidate:
         matches = self._evidence.matches(word)
@@ -130,11 +131,14 @@ class Search:
     def _improve(self, current: Candidate) -> Candidate | None:
         flank = MAX_WIDTH - len(current.word)
         moves = self._evidence.neighbours(current.word, current.length, flank)
-        moves = moves.take(INFORMATION[moves.patterns].sum(axis=1) >= _LEAST_INFORMATION)
+        column, mask = np.divmod(np.arange(len(moves.patterns)), ANY)
+        is_near = (flank - _REACH <= column) & (column < flank + len(current.word) + _REACH)
+        is_specific = INFORMATION[moves.patterns].sum(axis=1) >= _LEAST_INFORMATION
+        moves = moves.take(is_specific & (is_near | (INFORMATION[mask + 1] == 1)))
         fits = self._expectation.score(moves).fit
         order = np.argsort(-fits, kind="stable")
         order = order[fits[order] > current.scores.fit[0] - _QUICK_TALLY_ERROR][:_MOVES_SEEN]
-        words = dict.fromkeys(to_word(row).strip(_FAINT_LETTERS) for row in moves.patterns[order])
+        words = dict.fromkeys(to_word(row).strip(FAINT_LETTERS) for row in moves.patterns[order])
         for word in [word for word in words if word != current.word][:_MOVES_TRIED]:
             if (moved := self.measure(word)).scores.fit[0] > current.scores.fit[0]:
                 return moved
@@ -201,7 +205,8 @@ class Search:
         own = candidate.tally.families * (candidate.tally.observed - candidate.scores.expected)
         outside = np.maximum(excess, 0).reshape(-1, BLANK) * (1 - ALLOWS[masks])
         outside *= counts[0].sum() / max(float(own[0]), 1e-9)
-        counts += np.minimum(outside, counts.max(axis=1, keepdims=True) / 2)
+        most = _MOST_OUTSIDE / (1 - _MOST_OUTSIDE) * counts[0].sum()
+        counts += outside * most / np.maximum(outside.sum(axis=1, keepdims=True), most)
         return counts
 
 

@@ -1,5 +1,6 @@
 """The words from which the search for motifs starts."""
 
+import heapq
 from collections.abc import Sequence
 from concurrent.futures import Executor
 
@@ -9,7 +10,7 @@ from blsspeller.iupac import canonical
 from blsspeller.motifs import _tally
 from blsspeller.motifs.evidence import Evidence, Tallies
 from blsspeller.motifs.expectation import Expectation
-from blsspeller.motifs.patterns import ANY, MAX_WIDTH, information, to_word
+from blsspeller.motifs.patterns import ANY, FAINT_LETTERS, MAX_WIDTH, to_word
 
 _SHAPES = (
     *((letters, 0) for letters in range(5, 11)),
@@ -18,28 +19,57 @@ _SHAPES = (
 )
 """Exact words, as their letters and the Ns in their middle. All of each shape are scored."""
 
-_SHORTLIST = 4000
-"""For each shape, by an excess that ignores composition."""
+_SHORTLIST = 2100
+"""For each shape, by an excess that ignores composition. It holds all words of six bases."""
+_RESCORED_AT_ONCE = 8
 
 
-def rank_seeds(
-    evidence: Evidence, expectation: Expectation, kept_words: Sequence[str], threads: Executor
-) -> dict[str, float]:
-    """The log E-value of each of the run's words, and of the likelier words of each shape."""
+class Seeds:
+    """A queue of the run's words and the likelier words of each shape, by log E-value.
 
-    def measure(word: str) -> Tallies:
-        return evidence.tally(evidence.matches(word), information(word))
+    Erasing sites mostly makes a seed worse, so only those at the head need scoring afresh.
+    """
 
-    words = [word.strip("N") for word in kept_words if word.strip("N")]
-    parts = list(threads.map(lambda shape: _shortlist(evidence, *shape), _SHAPES))
-    if words:
-        parts.append(Tallies.joined(list(threads.map(measure, dict.fromkeys(words)))))
-    seeds = {}
-    for part in parts:
-        scores = expectation.score(part)
-        for row in np.flatnonzero(scores.z > 2):
-            seeds[canonical(to_word(part.patterns[row]))] = float(scores.log_evalues[row])
-    return seeds
+    def __init__(
+        self,
+        evidence: Evidence,
+        expectation: Expectation,
+        kept_words: Sequence[str],
+        worst: float,
+        threads: Executor,
+    ) -> None:
+        self._evidence, self._expectation = evidence, expectation
+        self._worst, self._threads = worst, threads
+        self._queue: list[tuple[float, str, int]] = []
+        self._queued: set[str] = set()
+        for shortlist in threads.map(lambda shape: _shortlist(evidence, *shape), _SHAPES):
+            self._enter(shortlist)
+        self.add([core for word in kept_words if (core := word.strip(FAINT_LETTERS))])
+
+    def add(self, words: Sequence[str]) -> None:
+        if words:
+            self._enter(self._evidence.tally_words(words, self._threads))
+
+    def pop(self) -> str | None:
+        """Take out the best seed, unless none is left."""
+        queue = self._queue
+        while queue and queue[0][2] != self._evidence.erasures:
+            self.add([self._take() for _ in range(min(_RESCORED_AT_ONCE, len(queue)))])
+        return self._take() if queue else None
+
+    def _take(self) -> str:
+        word = heapq.heappop(self._queue)[1]
+        self._queued.remove(word)
+        return word
+
+    def _enter(self, tallies: Tallies) -> None:
+        scores = self._expectation.score(tallies)
+        for row in np.flatnonzero((scores.log_evalues <= self._worst) & (scores.z > 0)):
+            word = canonical(to_word(tallies.patterns[row]))
+            if word not in self._queued:
+                self._queued.add(word)
+                entry = float(scores.log_evalues[row]), word, self._evidence.erasures
+                heapq.heappush(self._queue, entry)
 
 
 def _shortlist(evidence: Evidence, letters: int, gap: int) -> Tallies:
