@@ -36,6 +36,8 @@ CACHE = "clusters.json"
 
 _CACHE_VERSION = 1
 _KEPT_WORD_SEEDS = 1000
+_MOST_LABELLED = 1000
+"""Unmasked transposons could otherwise keep the search going for hours."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,8 +117,15 @@ def _search(run: Run, wanted: int, max_evalue: float, resources: Resources) -> l
             for finding in search.findings(kept_words, max_evalue, threads):
                 findings.append(finding)
                 progress.advance()
-                if sum(not finding.label for finding in findings) >= wanted:
+                labelled = sum(bool(finding.label) for finding in findings)
+                if len(findings) - labelled >= wanted or labelled >= _MOST_LABELLED:
                     break
+    if sum(bool(finding.label) for finding in findings) >= _MOST_LABELLED:
+        _log.warning(
+            "The search stopped after %d repeats, so weak motifs may be missing. Mask repeats "
+            "in the input.",
+            _MOST_LABELLED,
+        )
     return findings
 
 

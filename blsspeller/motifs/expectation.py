@@ -20,6 +20,7 @@ from blsspeller.motifs.evidence import Evidence, Tallies
 from blsspeller.motifs.patterns import (
     ALLOWS,
     INFORMATION,
+    LEAST_INFORMATION,
     MAX_WIDTH,
     SHARES,
     SIZES,
@@ -145,7 +146,7 @@ def _random_words() -> list[str]:
     letters = [*BASES, *"RYKMSW", *"BDHV", "N"]
     words: list[str] = []
     while len(words) < _CONTROLS:
-        loose, target, gc = rng.uniform(0, 0.6), rng.uniform(4.5, 9), rng.beta(3, 3)
+        loose, target, gc = rng.uniform(0, 0.6), rng.uniform(LEAST_INFORMATION, 9), rng.beta(3, 3)
         exact = np.array([1 - gc, gc, gc, 1 - gc]) * (1 - loose) / 2
         shares = np.r_[exact, [loose * 0.1] * 6, [loose * 0.05] * 4, loose * 0.2]
         drawn = rng.choice(letters, MAX_WIDTH, p=shares)

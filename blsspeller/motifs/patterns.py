@@ -7,6 +7,8 @@ from scipy.special import gammaln
 from blsspeller.iupac import BASE_MASKS
 
 MAX_WIDTH = 20
+LEAST_INFORMATION = 4.5
+"""In bases. Vaguer words are too common for the baseline to speak of."""
 ANY = BASE_MASKS["N"]
 FAINT_LETTERS = "BDHVN"
 """At the end of a word, these tell of the composition around a motif, not of the motif."""

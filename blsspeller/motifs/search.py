@@ -19,6 +19,7 @@ from blsspeller.motifs.patterns import (
     ANY,
     FAINT_LETTERS,
     INFORMATION,
+    LEAST_INFORMATION,
     MAX_WIDTH,
     Floats,
     information,
@@ -31,7 +32,6 @@ _SEED_SLACK = 10.0
 """How far a seed's log E-value may lie above the limit, since refining lowers it."""
 _PATIENCE = 40
 """The search ends after so many seeds in a row that refine to nothing significant."""
-_LEAST_INFORMATION = 4.5
 _REACH = 3
 """Further beyond its ends, a word may gain only an exact base."""
 _QUICK_TALLY_ERROR = 2.0
@@ -97,7 +97,7 @@ class Search:
             best = self._refine(self.measure(seed), dead_ends)
             if best is None:
                 continue
-            if best.log_evalue > limit:
+            if best.log_evalue > limit or best.scores.z[0] <= 0:
                 failures += 1
                 continue
             failures = 0
@@ -133,14 +133,15 @@ class Search:
         moves = self._evidence.neighbours(current.word, current.length, flank)
         column, mask = np.divmod(np.arange(len(moves.patterns)), ANY)
         is_near = (flank - _REACH <= column) & (column < flank + len(current.word) + _REACH)
-        is_specific = INFORMATION[moves.patterns].sum(axis=1) >= _LEAST_INFORMATION
+        is_specific = INFORMATION[moves.patterns].sum(axis=1) >= LEAST_INFORMATION
         moves = moves.take(is_specific & (is_near | (INFORMATION[mask + 1] == 1)))
         fits = self._expectation.score(moves).fit
         order = np.argsort(-fits, kind="stable")
         order = order[fits[order] > current.scores.fit[0] - _QUICK_TALLY_ERROR][:_MOVES_SEEN]
         words = dict.fromkeys(to_word(row).strip(FAINT_LETTERS) for row in moves.patterns[order])
         for word in [word for word in words if word != current.word][:_MOVES_TRIED]:
-            if (moved := self.measure(word)).scores.fit[0] > current.scores.fit[0]:
+            moved = self.measure(word)
+            if moved.scores.fit[0] > current.scores.fit[0] and moved.scores.z[0] > 0:
                 return moved
         return None
 

@@ -10,7 +10,14 @@ from blsspeller.iupac import canonical
 from blsspeller.motifs import _tally
 from blsspeller.motifs.evidence import Evidence, Tallies
 from blsspeller.motifs.expectation import Expectation
-from blsspeller.motifs.patterns import ANY, FAINT_LETTERS, MAX_WIDTH, to_word
+from blsspeller.motifs.patterns import (
+    ANY,
+    FAINT_LETTERS,
+    LEAST_INFORMATION,
+    MAX_WIDTH,
+    information,
+    to_word,
+)
 
 _SHAPES = (
     *((letters, 0) for letters in range(5, 11)),
@@ -44,7 +51,8 @@ class Seeds:
         self._queued: set[str] = set()
         for shortlist in threads.map(lambda shape: _shortlist(evidence, *shape), _SHAPES):
             self._enter(shortlist)
-        self.add([core for word in kept_words if (core := word.strip(FAINT_LETTERS))])
+        cores = (word.strip(FAINT_LETTERS) for word in kept_words)
+        self.add([core for core in cores if information(core) >= LEAST_INFORMATION])
 
     def add(self, words: Sequence[str]) -> None:
         if words:

@@ -1,0 +1,57 @@
+"""How `cluster` does on simulated families: planted motifs found, and motifs in neutral ones.
+
+python -m benchmarks.motif_recovery [--seed N]
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from blsspeller.discovery.settings import Settings
+from blsspeller.motifs.cluster import cluster
+from blsspeller.parallel import Resources
+from tests.motif_input import (
+    coalescent_tree,
+    make_run,
+    neutral_families,
+    planted_families,
+    random_motifs,
+    times_found,
+)
+
+CASES = (  # species, substitutions a site from root to leaf, families, promoter length
+    (4, 0.15, 1500, 500),
+    (4, 0.5, 600, 1500),
+    (12, 0.3, 480, 400),
+    (2, 0.2, 1200, 500),
+    (30, 0.15, 240, 300),
+    (5, 0.03, 720, 500),
+)
+MOTIFS = 12
+SITES_EACH = 100
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--seed", type=int, default=0)
+    first_seed = parser.parse_args().seed * len(CASES)
+    print("species\tdepth\tfamilies\tlength\tmode\tfound\tonce\tothers\tneutral")
+    for seed, case in enumerate(CASES, first_seed):
+        species, depth, families, length = case
+        tree, motifs = coalescent_tree(seed, species, depth), random_motifs(seed, MOTIFS)
+        planted = planted_families(seed, tree, motifs, families, length, SITES_EACH)
+        neutral = neutral_families(seed, tree, families, length)
+        for mode in ("af", "ab"):
+            counts, others = times_found(motifs, clustered(planted, tree, mode))
+            found = (counts > 0).sum(), (counts == 1).sum(), others
+            print(*case, mode, *found, len(clustered(neutral, tree, mode)), sep="\t", flush=True)
+
+
+def clustered(families, tree, mode):
+    with tempfile.TemporaryDirectory() as folder:
+        run = make_run(Path(folder), families, tree, Settings(mode=mode))
+        return [found.motif for found in cluster(run, resources=Resources(quiet=True)).motifs]
+
+
+if __name__ == "__main__":
+    main()
