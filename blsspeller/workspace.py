@@ -248,7 +248,9 @@ def _check_can_create(folder: Path) -> None:
 
 def _is_incidental(path: Path) -> bool:
     """Whether a folder is as good as empty with this in it: `.DS_Store`, or this command's log."""
-    if path.name == "lost+found" or (path.name.startswith(".") and path.is_file()):
+    if path.name.startswith(("lost+found", PRIVATE_FOLDER)) or (
+        path.name.startswith(".") and path.is_file()
+    ):
         return True
     return path.is_file() and any(os.path.samestat(path.stat(), os.fstat(fd)) for fd in (1, 2))
 

@@ -15,6 +15,7 @@ from blsspeller.discovery.search import Search
 from blsspeller.discovery.settings import Settings
 from blsspeller.discovery.sweep import Spill, Tallied
 from blsspeller.discovery.table import ROW_GROUP_ROWS, MotifBatch, TableWriter
+from blsspeller.files import replacing
 from blsspeller.iupac import COMPLEMENT_CODES
 from blsspeller.parallel import Executor
 
@@ -122,7 +123,10 @@ def _write_part(
 ) -> tuple[int, list[MotifBatch], list[NDArray[np.int32]]]:
     """The number of motifs kept, and the best of them with their excess over the background."""
     motifs, best, best_excess = 0, [], []
-    with TableWriter(part_path(folder, part.number), settings) as writer:
+    with (
+        replacing(part_path(folder, part.number), durable=False) as draft,  # a task may run twice
+        TableWriter(draft, settings) as writer,
+    ):
         for rows in _portions(search, part, most_rows):
             doubled = _medians(part, rows)
             needed = families_needed(doubled, settings.min_families, settings.min_confidence)

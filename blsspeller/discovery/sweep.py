@@ -123,6 +123,7 @@ def _sweep(
         missing = [batch for batch in batches if not _is_done(shards, _batch_name(search, batch))]
         if not missing:
             break
+        _clear_batches(shards, {_batch_name(search, batch) for batch in missing})
         weights = [batch.work for batch in missing]
         list(executor.map(partial(work, search, memory), missing, label=label, weights=weights))
     else:
@@ -143,7 +144,7 @@ def _is_done(shards: Shards, name: str) -> bool:
     return shards.has(name) and all(map(shards.has, _word_shards(name, shards.load(name))))
 
 
-def _tally_batch(search: Search, memory: int, batch: Batch) -> None:
+def _tally_batch(search: Search, budget: int, batch: Batch) -> None:
     name, setup = _batch_name(search, batch), search.shards.load(_setup_name(search))
     dtype = np.promote_types(np.min_scalar_type(search.strands.families), np.uint16)
     written = 0
@@ -160,12 +161,12 @@ def _tally_batch(search: Search, memory: int, batch: Batch) -> None:
             "words": words.take(order),
             "families": families.astype(dtype).take(order, axis=0),
         }
-        search.shards.save(f"{name}-words{written}", shard)
+        search.shards.save(_word_shard(name, budget, written), shard)
         written += 1
 
     wanted = Wanted(setup["classes"], setup["compositions"])
     bins = np.zeros(setup["bins"][0], dtype=np.uint32)
-    memory = max(memory - 2 * bins.nbytes - setup["windows"].nbytes, memory // 2)
+    memory = max(budget - 2 * bins.nbytes - setup["windows"].nbytes, budget // 2)
     recorder = tally_recorder(search, wanted, setup["windows"], bins, write, memory)
     speller = search.speller(memory // 2)
     for subtree in batch.subtrees:
@@ -179,7 +180,7 @@ def _tally_batch(search: Search, memory: int, batch: Batch) -> None:
             "bins": bins.astype(np.uint8),
             "full_bins": full,
             "overflows": bins[full] >> 8 << 8,
-            "word_shards": np.array([written]),
+            "word_shards": np.array([written, budget]),
         },
     )
 
@@ -193,7 +194,9 @@ def _census_batch(search: Search, memory: int, batch: Batch) -> None:
     speller = search.speller(memory // 2)
     for subtree in batch.subtrees:
         walk(search, speller, recorder, wanted, subtree)
-    search.shards.save(_batch_name(search, batch), {"passed": passed, "word_shards": np.array([0])})
+    search.shards.save(
+        _batch_name(search, batch), {"passed": passed, "word_shards": np.zeros(2, int)}
+    )
 
 
 def _no_counts(needed: NDArray[Any]) -> NDArray[np.int64]:
@@ -213,4 +216,17 @@ def _batch_name(search: Search, batch: Batch) -> str:
 
 
 def _word_shards(batch_name: str, result: Arrays) -> list[str]:
-    return [f"{batch_name}-words{number}" for number in range(result["word_shards"][0])]
+    count, budget = result["word_shards"]
+    return [_word_shard(batch_name, budget, number) for number in range(count)]
+
+
+def _word_shard(batch_name: str, budget: int, number: int) -> str:
+    """The budget sets where words are cut, and a cluster may still be running an old task."""
+    return f"{batch_name}-words{number}-{budget}"
+
+
+def _clear_batches(shards: Shards, names: set[str]) -> None:
+    """Free the disk that unfinished batches took."""
+    for name in shards.names():
+        if name.partition("-words")[0] in names:
+            shards.remove(name)

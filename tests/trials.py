@@ -1,0 +1,167 @@
+"""Trials of survival: a command meets a fault, is repeated, and must give the usual result."""
+
+import hashlib
+import json
+import random
+import shutil
+import subprocess
+import time
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+
+import pyarrow.parquet as pq
+
+from blsspeller.discovery.discover import discover
+from blsspeller.discovery.run import Run
+from blsspeller.discovery.settings import Settings
+from blsspeller.parallel import Resources
+from tests.processes import ROOT, is_alive, python, wait_until
+from tests.victim import shard_times
+
+BUDGETS = (("--jobs", 1, "--memory", "200M"), ("--jobs", 2, "--memory", "600M"), ("--jobs", 3))
+EXIT_CODES = {
+    "kill all": {-9},
+    "kill parent": {-9},
+    "damage shard": {-9},
+    "terminate": {130},
+    "interrupt": {130},
+    "kill worker": {0},
+    "fill disk": {1},
+}
+
+
+@dataclass(frozen=True)
+class Attempt:
+    code: int
+    messages: str
+    notes: list
+    ended: float
+
+    def noted(self, fact):
+        return [note for note in self.notes if fact in note]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    stage: str
+    code: int
+    seconds_to_stop: float
+    shards_kept: int
+    shards_redone: int
+
+
+@dataclass
+class Subject:
+    """A command under trial. It works in `folder`, and writes `out` there."""
+
+    folder: Path
+    arguments: tuple
+    run: Path | None = None
+    """A run that the command works in, and finds as `run`."""
+
+    def attempt(self, options, fault="none", stage=0, delay=0.0):
+        arguments = (fault, stage, delay, *self.arguments, "-o", "out", *options)
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        with python(
+            "-m", "tests.victim", *arguments, cwd=self.folder, start_new_session=True, **pipes
+        ) as process:
+            notes, messages = process.communicate(timeout=3600)  # workers hold these pipes too
+        assert "Traceback" not in messages, messages
+        notes = [json.loads(line) for line in notes.splitlines()]
+        return Attempt(process.returncode, messages, notes, time.time())
+
+    def reset(self):
+        shutil.rmtree(self.folder, ignore_errors=True)
+        self.folder.mkdir()
+        if self.run:
+            shutil.copytree(self.run, self.folder / "run")
+
+    def result(self):
+        """A checksum of what the command wrote, or None if that does not pass for a result."""
+        out, digest = self.folder / "out", hashlib.sha256()
+        if (out / "run.json").exists():
+            table = pq.read_table(Run.open(out).table_parts).combine_chunks()
+            digest.update((out / "run.json").read_bytes())
+            digest.update("\n".join(table["motif"].to_pylist()).encode())
+            for column in table.columns[1:]:
+                digest.update(column.to_numpy().tobytes())
+        elif (out / "aligned.fa").exists():
+            for name in ("aligned.fa", "sites.tsv", "events.tsv"):
+                digest.update((out / name).read_bytes())
+        elif out.is_file():
+            digest.update(out.read_bytes())
+        else:
+            return None
+        return digest.hexdigest()
+
+    @cached_property
+    def usual(self):
+        """The result without a fault, and each stage's name and seconds."""
+        self.reset()
+        attempt = self.attempt(BUDGETS[1])
+        assert attempt.code == 0, attempt.messages
+        assert self.result()
+        stages = pairwise(attempt.noted("stage"))
+        return self.result(), [
+            (this["stage"], then["time"] - this["time"]) for this, then in stages
+        ]
+
+    def stage(self, name):
+        return [stage for stage, _ in self.usual[1]].index(name)
+
+    def trial(self, fault, stage, seed, *, share=None):
+        """Strike at a seeded moment of a stage, or `share` of the way through it."""
+        generator, (expected, stages) = random.Random(seed), self.usual
+        name, seconds = stages[stage]
+        self.reset()
+        delay = seconds * (generator.random() if share is None else share)
+        first = self.attempt(BUDGETS[1], fault.replace("damage shard", "kill all"), stage, delay)
+        strikes = first.noted("workers")
+        for pid in (pid for strike in strikes for pid in strike["workers"]):
+            wait_until(lambda pid=pid: not is_alive(pid))
+        assert self.result() in (None, expected), "a partial result passes for a whole one"
+        if self.result() is None:
+            assert first.code in EXIT_CODES[fault] - {0}, first.messages
+        if fault == "fill disk" and first.code:
+            assert first.messages.splitlines()[-1].endswith("File too large"), first.messages
+
+        before, after = shard_times(self.folder), {}
+        if fault == "damage shard" and before:
+            damage(Path(generator.choice(sorted(before))), generator)
+        if self.result() is None:
+            second = self.attempt(generator.choice(BUDGETS))
+            assert second.code == 0, second.messages
+            assert self.result() == expected
+            assert not list(self.folder.rglob("*.shard"))
+            after = {k: v for note in second.noted("shards") for k, v in note["shards"].items()}
+        kept = sum(after.get(str(Path(path).resolve())) == at for path, at in before.items())
+        stopping = first.ended - strikes[0]["time"] if strikes else 0
+        return Verdict(name, first.code, stopping, kept, len(before) - kept if after else 0)
+
+
+def damage(path, generator):
+    content = bytearray(path.read_bytes())
+    at = generator.randrange(len(content))
+    content[at] ^= 1 << generator.randrange(8)
+    path.write_bytes(generator.choice((content, content[:at])))
+
+
+def example_subjects(folder):
+    """The three commands that resume, on the examples, with settings that take a second or so."""
+    examples = ROOT / "examples"
+    given = (examples / "families.fa.gz", "--tree", examples / "species.nwk")
+    run = discover(
+        given[0],
+        folder / "real",
+        tree=given[2],
+        settings=Settings(max_length=8, max_degenerate=2),
+        resources=Resources(jobs=1),
+    )
+    return {
+        "discover": Subject(
+            folder / "discover", ("discover", *given, "--max-length", 8, "--max-degenerate", 2)
+        ),
+        "fdr": Subject(folder / "fdr", ("fdr", "run"), run.path),
+    }
