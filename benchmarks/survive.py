@@ -20,7 +20,7 @@ _OTHER_FAULTS = ("fill disk", "kill worker", "damage shard", "interrupt", "termi
 def _trials(subject: Subject, kills: int, others: int, seed: int) -> Iterator[tuple[str, Verdict]]:
     """Stages take turns, so that the short ones are hit too."""
     stages = subject.usual[1]
-    long_stages = sorted(range(len(stages)), key=lambda stage: -stages[stage][1])[:3]
+    long_stages = sorted(range(1, len(stages)), key=lambda stage: -stages[stage][1])[:2]
     plan = [
         (("kill all", "kill parent")[number // len(stages) % 2], number % len(stages))
         for number in range(kills)
@@ -29,7 +29,9 @@ def _trials(subject: Subject, kills: int, others: int, seed: int) -> Iterator[tu
         plan += [(fault, stage) for stage in islice(cycle(long_stages), others)]
     for number, (fault, stage) in enumerate(plan):
         click.echo(f"{subject.arguments[0]}: {fault} in {stages[stage][0]!r}", err=True)
-        yield fault, subject.trial(fault, stage, f"{seed}/{number}")
+        verdict = subject.trial(fault, stage, f"{seed}/{number}")
+        if verdict.workers or fault != "kill worker":  # else it came before any had started
+            yield fault, verdict
 
 
 @click.command()
@@ -37,12 +39,13 @@ def _trials(subject: Subject, kills: int, others: int, seed: int) -> Iterator[tu
 @click.option("--kills", default=50, help="Runs of each command that get SIGKILL.")
 @click.option("--others", default=5, help="Runs of each command that meet each other fault.")
 @click.option("--seed", default=0)
-def main(commands: tuple[str, ...], kills: int, others: int, seed: int) -> None:
+@click.option("--fit", is_flag=True, help="Let align fit its model, which is slow.")
+def main(commands: tuple[str, ...], kills: int, others: int, seed: int, fit: bool) -> None:
     """Stops at the first run that does not recover, and leaves its folder."""
     folder = Path(tempfile.mkdtemp(prefix="survive-"))
     click.echo("| Command | Fault | Runs, all recovered | Stages | Longest stop, s | Shards kept |")
     click.echo("|---" * 6 + "|")
-    for name, subject in example_subjects(folder).items():
+    for name, subject in example_subjects(folder, fit=fit).items():
         if commands and name not in commands:
             continue
         verdicts: dict[str, list[Verdict]] = {}

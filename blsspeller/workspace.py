@@ -33,7 +33,7 @@ from blsspeller import __version__
 from blsspeller.errors import BlsspellerError, SettingsError
 from blsspeller.files import DRAFT_PREFIX, StrPath, check_writable, input_files, replacing, sync
 from blsspeller.manifest import FORMAT_VERSION, MANIFEST, PRIVATE_FOLDER, Manifest
-from blsspeller.parallel import Executor, Resources
+from blsspeller.parallel import Resources
 from blsspeller.shards import Shards
 
 __all__ = ["Shards", "Workspace"]
@@ -97,6 +97,15 @@ class Workspace:
                 if file.resolve() in doomed:
                     raise SettingsError(f"replacing {output} would delete the input {file}")
 
+    @staticmethod
+    def tidy(output: Path) -> None:
+        """Complete a commit that was killed, for one who will use its result and not enter."""
+        if (output / _JOURNAL).exists():
+            with _lock(output):
+                if (output / _JOURNAL).exists():
+                    _publish(output)
+                    _discard_work(output)
+
     def __enter__(self) -> Self:
         self.check(self._name, self._resources)
         with ExitStack() as cleanup:
@@ -123,10 +132,6 @@ class Workspace:
             if self.shards.folder in Path(error.filename or "").parents:
                 place = self._resources.tmp_dir or place
             raise OSError(error.errno, os.strerror(error.errno), str(place)) from error
-
-    def share_with(self, executor: Executor) -> None:
-        """Refuse to go on unless the executor's workers can use the shards and the staging."""
-        executor.require_shared(self.path, self.shards.folder)
 
     def commit(self, last: str = "run.json") -> None:
         """Make the staged files the result. `last` is the one whose presence says it is whole."""

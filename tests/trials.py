@@ -6,7 +6,8 @@ import random
 import shutil
 import subprocess
 import time
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -16,7 +17,10 @@ import pyarrow.parquet as pq
 from blsspeller.discovery.discover import discover
 from blsspeller.discovery.run import Run
 from blsspeller.discovery.settings import Settings
+from blsspeller.files import open_output
+from blsspeller.formats.fasta import write_families
 from blsspeller.parallel import Resources
+from blsspeller.turnover.parameters import Parameters
 from tests.processes import ROOT, is_alive, python, wait_until
 from tests.victim import shard_times
 
@@ -47,6 +51,8 @@ class Attempt:
 class Verdict:
     stage: str
     code: int
+    workers: int
+    """How many there were when the fault struck."""
     seconds_to_stop: float
     shards_kept: int
     shards_redone: int
@@ -82,12 +88,8 @@ class Subject:
         """A checksum of what the command wrote, or None if that does not pass for a result."""
         out, digest = self.folder / "out", hashlib.sha256()
         if (out / "run.json").exists():
-            table = pq.read_table(Run.open(out).table_parts).combine_chunks()
-            digest.update((out / "run.json").read_bytes())
-            digest.update("\n".join(table["motif"].to_pylist()).encode())
-            for column in table.columns[1:]:
-                digest.update(column.to_numpy().tobytes())
-        elif (out / "aligned.fa").exists():
+            return table_checksum(out)
+        if (out / "aligned.fa").exists():
             for name in ("aligned.fa", "sites.tsv", "events.tsv"):
                 digest.update((out / name).read_bytes())
         elif out.is_file():
@@ -119,15 +121,15 @@ class Subject:
         delay = seconds * (generator.random() if share is None else share)
         first = self.attempt(BUDGETS[1], fault.replace("damage shard", "kill all"), stage, delay)
         strikes = first.noted("workers")
-        for pid in (pid for strike in strikes for pid in strike["workers"]):
-            wait_until(lambda pid=pid: not is_alive(pid))
+        workers = strikes[0]["workers"] if strikes else []
+        wait_until(lambda: not any(map(is_alive, workers)))
         assert self.result() in (None, expected), "a partial result passes for a whole one"
         if self.result() is None:
             assert first.code in EXIT_CODES[fault] - {0}, first.messages
         if fault == "fill disk" and first.code:
             assert first.messages.splitlines()[-1].endswith("File too large"), first.messages
 
-        before, after = shard_times(self.folder), {}
+        before, after = shard_times(self.folder.resolve()), {}
         if fault == "damage shard" and before:
             damage(Path(generator.choice(sorted(before))), generator)
         if self.result() is None:
@@ -136,9 +138,22 @@ class Subject:
             assert self.result() == expected
             assert not list(self.folder.rglob("*.shard"))
             after = {k: v for note in second.noted("shards") for k, v in note["shards"].items()}
-        kept = sum(after.get(str(Path(path).resolve())) == at for path, at in before.items())
+        kept = sum(after.get(path) == at for path, at in before.items())
+        redone = len(before) - kept if after else 0
         stopping = first.ended - strikes[0]["time"] if strikes else 0
-        return Verdict(name, first.code, stopping, kept, len(before) - kept if after else 0)
+        return Verdict(name, first.code, len(workers), stopping, kept, redone)
+
+
+def table_checksum(folder):
+    """Of a run's totals and rows, however they are split into files."""
+    run = Run.open(folder)
+    digests = defaultdict(hashlib.sha256)
+    for part in run.table_parts:
+        table = pq.read_table(part)
+        digests["motif"].update("".join(f"{m}\n" for m in table["motif"].to_pylist()).encode())
+        for name in table.column_names[1:]:
+            digests[name].update(table[name].to_numpy().tobytes())
+    return run.totals, *(digest.hexdigest() for digest in digests.values())
 
 
 def damage(path, generator):
@@ -148,7 +163,11 @@ def damage(path, generator):
     path.write_bytes(generator.choice((content, content[:at])))
 
 
-def example_subjects(folder):
+def _shortened(family):
+    return replace(family, genes=tuple(replace(g, sequence=g.sequence[:40]) for g in family.genes))
+
+
+def example_subjects(folder, *, fit=False):
     """The three commands that resume, on the examples, with settings that take a second or so."""
     examples = ROOT / "examples"
     given = (examples / "families.fa.gz", "--tree", examples / "species.nwk")
@@ -156,12 +175,18 @@ def example_subjects(folder):
         given[0],
         folder / "real",
         tree=given[2],
-        settings=Settings(max_length=8, max_degenerate=2),
+        settings=Settings(max_length=8, max_degenerate=1),
         resources=Resources(jobs=1),
     )
+    with open_output(folder / "few.fa") as file:
+        write_families((_shortened(family) for family in run.families[:12]), file)
+    (folder / "model.json").write_text(Parameters().to_json())
+    model = ("--factors", examples / "planted.meme")
+    model += () if fit else ("--model", folder / "model.json")
     return {
         "discover": Subject(
-            folder / "discover", ("discover", *given, "--max-length", 8, "--max-degenerate", 2)
+            folder / "discover", ("discover", *given, "--max-length", 8, "--max-degenerate", 1)
         ),
         "fdr": Subject(folder / "fdr", ("fdr", "run"), run.path),
+        "align": Subject(folder / "align", ("align", folder / "few.fa", *given[1:], *model)),
     }

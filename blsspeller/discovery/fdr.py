@@ -30,7 +30,7 @@ from blsspeller.discovery.sweep import tally
 from blsspeller.errors import SettingsError
 from blsspeller.files import check_output
 from blsspeller.parallel import Executor, Resources, open_executor
-from blsspeller.workspace import Shards
+from blsspeller.workspace import CACHE_FOLDER, Shards, Workspace
 
 logger = logging.getLogger(__name__)
 
@@ -74,6 +74,8 @@ def estimate_fdr(
             "run `discover` without --words, or ask for --grid paper"
         )
     samples = [Sample(grid), *(Sample(grid, model, n + 1) for n in range(replicates))]
+    for sample in samples:
+        Workspace.tidy(run.path / CACHE_FOLDER / sample.name)
     stored = {sample: None if resources.force else load_counts(run, sample) for sample in samples}
     counts = {sample: found for sample, found in stored.items() if found is not None}
     if len(counts) < len(samples):
