@@ -12,8 +12,8 @@ can no longer conserve anything. At a node, each frame then counts some hundred 
 by filling in the open places all ways at once. A node sees every family, so its counts are final,
 and no word is ever written down for one family.
 
-The parts are in `kernel/`: `suffixes` (the lists); `counting`, with `marking` and `counts` (F at a
-node); `words` (lanes and their groups); and `tally` and `census` (what is kept of F).
+The parts are in `kernel/`: `suffixes` (the lists); `counting`, with `marking`, `pairs` and `counts`
+(F at a node); `words` (lanes and their groups); and `tally` and `census` (what is kept of F).
 `discovery/patterns.py` plans the shapes and frames.
 """
 
@@ -99,7 +99,11 @@ cdef class Recorder:
         self.owned = [pages, groups, wanted, by_class, space]
 
     cdef inline bint wants(self, const Frame* frame, int composition) noexcept nogil:
-        return self.wanted[class_of(&self.words, frame.page, composition)]
+        """A frame or its rider."""
+        return (
+            self.wanted[class_of(&self.words, frame.page, composition)]
+            or self.wanted[class_of(&self.words, frame[frame.riders].page, composition)]
+        )
 
     cdef Sheet* sheet(self, const Frame* frame, int lanes, int composition) noexcept nogil:
         cdef Sheet* sheet = self.sheets.by_class[class_of(&self.words, frame.page, composition)]
@@ -261,6 +265,8 @@ cdef class Speller:
             "suffixes": padded_list(self.gathered.capacity),
             "units": np.empty(MAX_UNITS + 1, np.int32),
             "counter": np.zeros(sizeof(Counter) + 64, np.uint8),
+            "pairs": padded_list(self.families),
+            "others": padded_list(self.families),
             "counts": np.zeros((2, sizeof(Counts) + 64), np.uint8),
             "pages": np.zeros(sizeof(Page) * len(plan.pages.rows), np.uint8),
             "masks": np.empty(plan.pages.column_masks.size + 64, np.uint8),
@@ -270,6 +276,9 @@ cdef class Speller:
         self.counter = <Counter*>aligned_address(self.owned["counter"])
         for i, space in enumerate(self.owned["counts"]):
             self.counter.counts[i] = <Counts*>aligned_address(space)
+        self.counter.pairs = <uint64_t*>address(self.owned["pairs"], "uint64")
+        self.counter.others = <uint64_t*>address(self.owned["others"], "uint64")
+        self.counter.sparse_size = self.families
         self.counter.scoring = self.scoring
         self.counter.unit_families = self.gathered.unit_families
         prepare_counter(self.counter, self.text.aligned)
@@ -366,7 +375,7 @@ cdef class Speller:
         cdef int64_t sizes[4]
         cdef int i, base, below
         while frame < &self.frames[shape.first_frame + shape.frames]:
-            if recorder.wants(frame, composition) or recorder.wants(frame + frame.riders, composition):
+            if recorder.wants(frame, composition):
                 self.count_frame(frame, suffixes, size)
                 for i in range(1 + frame.riders):
                     recorder.record(self.counter.counts[i], frame + i, key, composition)

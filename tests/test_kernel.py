@@ -1,5 +1,7 @@
 """The fast paths that small inputs would not reach by themselves, against the reference."""
 
+import random
+
 import numpy as np
 import pytest
 
@@ -12,10 +14,12 @@ from blsspeller.discovery.selection import select_motifs
 from blsspeller.discovery.settings import Settings
 from blsspeller.family import Family, Gene
 from blsspeller.formats.newick import parse_tree
+from blsspeller.discovery.settings import Settings
+from blsspeller.family import Family, Gene
 from blsspeller.iupac import degeneracy
 from blsspeller.parallel import Resources, open_executor
 from blsspeller.shards import Shards
-from tests.random_input import random_case
+from tests.random_input import random_case, random_tree
 from tests.reference import passes, reference_table
 
 
@@ -92,6 +96,33 @@ def many_families(seed, **fixed):
 def test_counts_beyond_a_byte(seed, always_pilot, tmp_path, executor):
     case = many_families(seed, species=3, max_degenerate=1)
     assert fast_table(*case, tmp_path, executor) == reference_table(*case)
+
+
+@pytest.mark.parametrize("seed", range(0, 24, 2))
+def test_many_sparse_families(seed, tmp_path, executor):
+    """Long lists in which most units are two suffixes."""
+    rng = random.Random(seed)
+    species = [f"S{i}" for i in range(rng.choice((2, 4, 7)))]
+    alphabet = ("exact", "n", "twofold", "iupac")[seed // 2 % 4]
+    settings = Settings(
+        min_length=4, max_length=5, max_degenerate=rng.choice((1, 2)), alphabet=alphabet,
+        bls=tuple(range(5, 100, rng.choice((6, 30)))), min_families=1, min_confidence=0,
+    )  # fmt: skip
+    kinds = [
+        Family(
+            f"F{i}",
+            tuple(
+                Gene(name, name, "".join(rng.choices("AAAAAACCGTN", k=rng.randint(4, 7))))
+                for name in species
+            ),
+        )
+        for i in range(20)
+    ]
+    case = kinds * 40, random_tree(rng, species), settings
+    once = reference_table(kinds, *case[1:])
+    assert fast_table(*case, tmp_path, executor) == {
+        motif: tuple(tuple(40 * n for n in row) for row in scores) for motif, scores in once.items()
+    }
 
 
 @pytest.mark.parametrize("seed", range(300, 316))

@@ -1,6 +1,7 @@
 # One pass over a node's list: mark each unit, score its leaf sets, and add it to the counts.
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memset
 
 from blsspeller._bls cimport MAX_LANES, Scoring, Tour, levels_by_table, levels_by_tour, plan_tour
 from blsspeller.kernel.counts cimport (
@@ -10,11 +11,15 @@ from blsspeller.kernel.marking cimport (
     MARKS_AT_ONCE, NEW_UNIT, UNIT_BYTES, Frame, Page, apply_mark, clear, expand, find_marks,
     renumbered,
 )
+from blsspeller.kernel.pairs cimport (
+    PAIRS_AT_ONCE, PairSums, add_pair_sums, prepare_pair_sums, set_pairs_apart, sum_pairs
+)
 from blsspeller.kernel.suffixes cimport LEAF_SHIFT, UNIT_SHIFT, leaf_of
 
 
 cdef enum:
     FEW_LEAVES = 7  # have fewer sets than a page has lanes
+    LEAST_FOR_PAIRS = 24  # suffixes: fewer do not repay the setting up
     MARKED = 3 * BLOCK  # the units that are marked before any is scored
 
 
@@ -22,6 +27,10 @@ cdef struct Counter:
     uint8_t units[MARKED][UNIT_BYTES]  # all zero between uses
     uint8_t planes[8][MAX_LANES]  # leaf sets beyond a table, 8 leaves to a byte
     uint8_t every_set[1 << FEW_LEAVES]
+    PairSums pair_sums
+    uint64_t* pairs  # two lists, each with room for `sparse_size` suffixes
+    uint64_t* others
+    int64_t sparse_size  # a shorter list has few suffixes a unit
     Counts* counts[2]  # of the frame and of its rider
     int frames
     const Scoring* scoring
@@ -41,22 +50,43 @@ cdef inline void prepare_counter(Counter* counter, bint aligned) noexcept nogil:
         counter.every_set[i] = i
     for i in range(BLOCK):
         counter.same_tables[i] = counter.scoring.tables
+    if counter.units_are_alike and counter.scoring.tables != NULL:
+        prepare_pair_sums(&counter.pair_sums, counter.scoring.tables, counter.scoring.leaf_sets)
 
 
 cdef inline void count(
     Counter* counter, const Page* pages, const Frame* frame, const uint64_t* suffixes, int64_t size
 ) noexcept nogil:
     """Leave F of the frame and its rider in the counts. The list may not be empty."""
-    cdef int i
+    cdef int64_t i, paired = 0
     counter.frames = 1 + frame.riders
     for i in range(counter.frames):
         start_counts(counter.counts[i], &pages[frame[i].page])
     if counter.scoring.tables == NULL:
         count_by_tour(counter, &pages[frame.page], frame, suffixes, size)
     else:
-        count_by_table(counter, &pages[frame.page], frame, suffixes, size)
+        if counter.units_are_alike and LEAST_FOR_PAIRS <= size < counter.sparse_size:
+            paired = set_pairs_apart(suffixes, size, counter.pairs, counter.others)
+            suffixes, size = counter.others, size - paired
+        if size:
+            count_by_table(counter, &pages[frame.page], frame, suffixes, size)
+        count_pairs(counter, &pages[frame.page], frame, paired // 2)
     for i in range(counter.frames):
         finish_counts(counter.counts[i])
+
+
+cdef inline void count_pairs(
+    Counter* counter, const Page* page, const Frame* frame, int64_t pairs
+) noexcept nogil:
+    cdef PairSums* sums = &counter.pair_sums
+    cdef int64_t i, size, first = 0
+    while first < pairs:
+        size = min(pairs - first, <int64_t>PAIRS_AT_ONCE)
+        sum_pairs(sums, page, frame, counter.pairs + 2 * first, size)
+        for i in range(counter.frames):
+            add_pair_sums(counter.counts[i], sums, size)
+        memset(sums.columns[1], 0, sums.top_level * sizeof(sums.columns[1]))
+        first += size
 
 
 cdef inline void count_by_table(

@@ -79,9 +79,11 @@ cdef inline void end_unit(Counts* counts, int64_t family) noexcept nogil:
         counts.waiting += 1
         return
     cdef uint8_t* best = counts.levels[counts.waiting - 1]
-    cdef int lane
-    for lane in range(counts.page.lanes):
-        best[lane] = max(best[lane], best[lane + MAX_LANES])
+    cdef vector old, new
+    cdef int step
+    for step in range(counts.page.lanes // WIDTH):
+        old, new = load(best + step * WIDTH), load(best + step * WIDTH + MAX_LANES)
+        store(best + step * WIDTH, old ^ (old ^ new) & at_least(new, old))
 
 
 cdef inline void add_levels(Counts* counts) noexcept nogil:

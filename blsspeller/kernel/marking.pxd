@@ -92,13 +92,17 @@ cdef inline void apply_mark(uint8_t* unit, const uint8_t* masks, uint32_t mark) 
         store(row + part * WIDTH, load(row + part * WIDTH) | load(matched + part * WIDTH))
 
 
+cdef inline int bases_of(int letter) noexcept nogil:
+    """As 4 bits. The letters are ACGT, and then those of `pages.ROW_LETTERS`."""
+    return (0x7BDEA9653CF8421ULL >> 4 * letter) & 15
+
+
 cdef inline vector row_of(const uint8_t* unit, int letter) noexcept nogil:
-    """The leaf sets under a letter: ACGT, and then those of `pages.ROW_LETTERS`."""
-    cdef int matched = (0x7BDEA9653CF8421ULL >> 4 * letter) & 15  # the bases of each, as 4 bits
+    """The leaf sets under a letter."""
     cdef vector sets = repeat(0)
     cdef int base
     for base in range(4):
-        if matched >> base & 1:
+        if bases_of(letter) >> base & 1:
             sets |= load(unit + base * COLUMNS)
     return sets
 

@@ -182,7 +182,8 @@ cdef inline void gather_columns(
     const Text* text, const Prefix* prefix, int64_t family, Gathering* found
 ) noexcept nogil:
     cdef int64_t first = text.family_genes[family], rows = text.family_genes[family + 1] - first
-    cdef int64_t columns = strand_length(text, 2 * first), strand, column, window, windows, step, row
+    cdef int64_t columns = strand_length(text, 2 * first)
+    cdef int64_t strand, column, window, windows, step, row
     cdef uint64_t hits[SCAN_STEPS]
     cdef uint64_t once[SCAN_STEPS]
     cdef uint64_t twice[SCAN_STEPS]
@@ -286,32 +287,47 @@ cdef inline int64_t drop_lone_leaves(uint64_t* suffixes, int64_t size) noexcept 
     """Drop the units of one leaf, which are most, with a bit for each of 64 suffixes at a time."""
     cdef uint64_t* out = suffixes
     cdef uint64_t* start = suffixes
-    cdef uint64_t joined, same_leaf, keep
-    cdef int64_t step, run
-    cdef vector differences, following
+    cdef uint64_t joined, keep
+    cdef int64_t run
+    cdef vector following
     cdef bint continues = False  # a unit that is longer than a run, and so is simply kept
     while size > 0:
-        run = min(size, <int64_t>64)
-        joined = same_leaf = 0  # with the next suffix
-        for step in range((run + PER_VECTOR - 1) // PER_VECTOR):
-            differences = load(suffixes + step * PER_VECTOR) ^ load(suffixes + step * PER_VECTOR + 1)
-            joined |= <uint64_t>words_below(differences, UNIT_SHIFT) << step * PER_VECTOR
-            same_leaf |= <uint64_t>words_below(differences, LEAF_SHIFT) << step * PER_VECTOR
-        if size <= 64:
-            joined &= (<uint64_t>1 << (run - 1)) - 1
-        elif ~joined:
-            run = 64 - leading_zeros(~joined)  # up to the end of the last whole unit
-        keep = whole_units(joined & ~same_leaf | continues | (not ~joined), joined)
-        keep &= ~<uint64_t>0 >> (64 - run)
+        joined = joins(suffixes, size, UNIT_SHIFT)
+        run = whole_run(joined, size)
+        keep = joined & ~joins(suffixes, size, LEAF_SHIFT) | continues | (not ~joined)
         continues = not ~joined
-        following = load(suffixes + run)
-        for step in range((run + PER_VECTOR - 1) // PER_VECTOR):
-            out = append(out, load(suffixes + step * PER_VECTOR), keep & ((1 << PER_VECTOR) - 1))
-            keep >>= PER_VECTOR
+        following = load(suffixes + run)  # which the copy may overwrite
+        out = append_chosen(out, suffixes, run, whole_units(keep, joined))
         suffixes += run
         size -= run
         store(suffixes, following)
     return out - start
+
+
+cdef inline uint64_t joins(const uint64_t* suffixes, int64_t size, int shift) noexcept nogil:
+    """For the first 64 suffixes: whether the next one is the same from bit `shift` on."""
+    cdef uint64_t joined = 0
+    cdef int64_t step, at
+    for step in range((min(size, <int64_t>64) + PER_VECTOR - 1) // PER_VECTOR):
+        at = step * PER_VECTOR
+        joined |= <uint64_t>words_below(load(suffixes + at) ^ load(suffixes + at + 1), shift) << at
+    return joined if size > 64 else joined & ((<uint64_t>1 << (size - 1)) - 1)
+
+
+cdef inline int64_t whole_run(uint64_t joined, int64_t size) noexcept nogil:
+    """How many of the first 64 suffixes are in units that end there; all 64 if none does."""
+    return min(size, 64 - leading_zeros(~joined) if ~joined else 64)
+
+
+cdef inline uint64_t* append_chosen(
+    uint64_t* end, const uint64_t* suffixes, int64_t run, uint64_t chosen
+) noexcept nogil:
+    cdef int64_t step
+    chosen &= ~<uint64_t>0 >> (64 - run)
+    for step in range((run + PER_VECTOR - 1) // PER_VECTOR):
+        end = append(end, load(suffixes + step * PER_VECTOR), chosen & ((1 << PER_VECTOR) - 1))
+        chosen >>= PER_VECTOR
+    return end
 
 
 cdef inline uint64_t whole_units(uint64_t marked, uint64_t joined) noexcept nogil:
