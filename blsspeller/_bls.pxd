@@ -33,6 +33,8 @@ cdef struct Scorer:
     double divisor
     int leaves
     const uint16_t* shared_depths  # [leaf][leaf]: of their common ancestor; the root is at 1
+    int error  # the most that a rounded span can be off
+    const uint8_t* levels  # by leaf set, if the tree has up to 16 leaves and serves many families
     int32_t cuts[MAX_THRESHOLDS]  # the thresholds as rounded spans
 
 
@@ -59,6 +61,7 @@ cdef struct Tour:
     uint8_t leaves[64]
     uint16_t depths[64]
     uint16_t forks[64]  # from the leaf before
+    int error
     int thresholds  # those that all the leaves together may reach
     uint16_t lows[MAX_THRESHOLDS]  # a span up to this surely fails; the sign bit is flipped
 
@@ -102,15 +105,28 @@ cdef inline void levels_by_table(
     const uint8_t* table, int leaf_sets, uint8_t* sets, int lanes
 ) noexcept nogil:
     """Turn sets into levels, in place, by 16 entries of the table at a time."""
-    cdef vector low, high, levels
+    cdef vector low, high, here, levels
     cdef int step, part
     for step in range(lanes // WIDTH):
         low, high = load(sets + step * WIDTH) & 15, load(sets + step * WIDTH) & 0xF0
         levels = look_up(load_table(table), low)
         for part in range(1, leaf_sets >> 4):
             high -= 16
-            levels ^= (levels ^ look_up(load_table(table + 16 * part), low)) & equal(high, repeat(0))
+            here = look_up(load_table(table + 16 * part), low)
+            levels ^= (levels ^ here) & equal(high, repeat(0))
         store(sets + step * WIDTH, levels)
+
+
+cdef inline void levels_by_wide_table(
+    const uint8_t* table, const uint8_t* planes, int lanes, uint8_t* levels
+) noexcept nogil:
+    cdef uint16_t sets[MAX_LANES]
+    cdef int64_t lane, eight
+    for lane in range(lanes):
+        sets[lane] = planes[lane] | planes[MAX_LANES + lane] << 8
+    for eight in range(lanes >> 3):
+        for lane in range(8):
+            levels[8 * eight + lane] = table[sets[8 * eight + lane]]
 
 
 cdef inline int shared_depth(const Scorer* scorer, int leaf, int other) noexcept nogil:
@@ -118,7 +134,7 @@ cdef inline int shared_depth(const Scorer* scorer, int leaf, int other) noexcept
 
 
 cdef inline bint may_reach(const Scorer* scorer, int64_t rounded_span) noexcept nogil:
-    return rounded_span + scorer.leaves + 1 >= scorer.cuts[0]
+    return rounded_span + scorer.error + 1 >= scorer.cuts[0]
 
 
 cdef inline void plan_tour(const Scoring* scoring, int64_t family, Tour* tour) noexcept nogil:
@@ -132,9 +148,10 @@ cdef inline void plan_tour(const Scoring* scoring, int64_t family, Tour* tour) n
         top = min(top, tour.forks[i])
     whole += tour.depths[0] - top
     tour.scorer, tour.thresholds = scorer, 0
+    tour.error = min(tour.leaf_count, scorer.error)
     for i in range(scoring.thresholds):
-        tour.lows[i] = max(scorer.cuts[i] - tour.leaf_count, 0) ^ SIGN
-        tour.thresholds += whole + tour.leaf_count + 1 >= scorer.cuts[i]
+        tour.lows[i] = max(scorer.cuts[i] - tour.error, 0) ^ SIGN
+        tour.thresholds += whole + tour.error + 1 >= scorer.cuts[i]
 
 
 cdef inline void levels_by_tour(
@@ -184,7 +201,7 @@ cdef inline uint64_t compare(const Tour* tour, const shorts* spans, uint8_t* lev
     """
     cdef shorts met[2]
     cdef shorts nearest[2]
-    cdef shorts low, doubt = repeat_short(2 * tour.leaf_count + 2)
+    cdef shorts low, doubt = repeat_short(2 * tour.error + 2)
     cdef int threshold, odd
     for odd in range(2):
         met[odd] = repeat_short(0)

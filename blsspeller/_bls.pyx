@@ -1,6 +1,6 @@
 """Scores sets of leaves. A set is 64 bits, and a branch is the set of the leaves below it."""
 
-from libc.math cimport INFINITY, lround
+from libc.math cimport INFINITY, ceil, lround
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
 
 from blsspeller.kernel.arrays cimport address
@@ -10,6 +10,7 @@ import numpy as np
 
 cdef enum:
     TABLE_LEAVES = 8
+    WIDE_TABLE_LEAVES = 16
     WHOLE_TREE = 60000  # as a rounded span: 16 bits, with room for the errors of rounding
     OUT_OF_REACH = 65000
 
@@ -71,6 +72,8 @@ cdef class Scorers:
             )
         else:
             _round_depths(self, scorers)
+            if len(kinds) == 1 and most_leaves <= WIDE_TABLE_LEAVES:
+                _tabulate_widely(self, scorers)
 
 
 cdef void* _own(Scorers owner, array) except? NULL:
@@ -120,6 +123,14 @@ cdef _tabulate(Scorers owner, int leaf_sets):
         table += size
 
 
+cdef _tabulate_widely(Scorers owner, Scorer* scorer):
+    cdef uint8_t* levels = <uint8_t*>_own(owner, np.zeros(1 << scorer.leaves, np.uint8))
+    cdef int64_t leaves
+    for leaves in range(1 << scorer.leaves):
+        levels[leaves] = level_of(&owner.scoring, scorer, leaves)
+    scorer.levels = levels
+
+
 cdef _round_depths(Scorers owner, Scorer* scorers):
     """Scorers are sorted by tree, and those of one tree share its depths."""
     cdef Scoring* scoring = &owner.scoring
@@ -127,6 +138,7 @@ cdef _round_depths(Scorers owner, Scorer* scorers):
     cdef int64_t i, branch, threshold
     cdef double scale = 0, length
     cdef uint16_t* depths = NULL
+    cdef int error = 0
     for i in range(scoring.scorer_count):
         scorer = &scorers[i]
         if i == 0 or (
@@ -138,22 +150,27 @@ cdef _round_depths(Scorers owner, Scorer* scorers):
                 length += scorer.branch_lengths[branch]
             scale = WHOLE_TREE / length if length > 0 else 0
             depths = <uint16_t*>_own(owner, np.empty(scorer.leaves * scorer.leaves, np.uint16))
-            _fill_depths(scorer, scale, depths)
-        scorer.shared_depths = depths
+            error = _fill_depths(scorer, scale, depths)
+        scorer.shared_depths, scorer.error = depths, error
         for threshold in range(scoring.thresholds):
             scorer.cuts[threshold] = OUT_OF_REACH if scorer.divisor == INFINITY else lround(
                 min(scoring.fractions[threshold] * scorer.divisor * scale, OUT_OF_REACH)
             )
 
 
-cdef void _fill_depths(const Scorer* scorer, double scale, uint16_t* depths) noexcept:
-    """Leaves are numbered from left to right, so a pair forks at the highest fork between them."""
+cdef int _fill_depths(const Scorer* scorer, double scale, uint16_t* depths) noexcept:
+    """Leaves are numbered from left to right, so a pair forks at the highest fork between them.
+
+    Returns the most that rounding can put a span off: all errors of one sign, and the top's.
+    """
     cdef int leaf, other, leaves = scorer.leaves
+    cdef double errors[2]
+    errors[:] = [0.5, 0.5]
     for leaf in range(leaves):
-        depths[leaf * leaves + leaf] = _rounded_depth(scorer, scale, <uint64_t>1 << leaf)
+        depths[leaf * leaves + leaf] = _depth(scorer, scale, <uint64_t>1 << leaf, 1, errors)
         if leaf:
-            depths[leaf * leaves + leaf - 1] = _rounded_depth(
-                scorer, scale, <uint64_t>3 << (leaf - 1)
+            depths[leaf * leaves + leaf - 1] = _depth(
+                scorer, scale, <uint64_t>3 << (leaf - 1), -1, errors
             )
         for other in range(leaf - 1):
             depths[leaf * leaves + other] = min(
@@ -161,12 +178,18 @@ cdef void _fill_depths(const Scorer* scorer, double scale, uint16_t* depths) noe
             )
         for other in range(leaf):
             depths[other * leaves + leaf] = depths[leaf * leaves + other]
+    return <int>ceil(max(errors[0], errors[1]))
 
 
-cdef uint16_t _rounded_depth(const Scorer* scorer, double scale, uint64_t leaves) noexcept:
-    cdef double depth = 0
+cdef uint16_t _depth(
+    const Scorer* scorer, double scale, uint64_t leaves, int sign_in_span, double* errors
+) noexcept:
+    """Of the leaves' common ancestor, rounded. Adds the error to those of its sign."""
+    cdef double depth = 1, error
     cdef int64_t branch
     for branch in range(scorer.branches):
         if scorer.branch_leaves[branch] & leaves == leaves:
-            depth += scorer.branch_lengths[branch]
-    return 1 + lround(depth * scale)
+            depth += scorer.branch_lengths[branch] * scale
+    error = sign_in_span * (lround(depth) - depth)
+    errors[error < 0] += abs(error)
+    return lround(depth)

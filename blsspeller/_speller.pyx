@@ -278,7 +278,7 @@ cdef class Speller:
             self.counter.counts[i] = <Counts*>aligned_address(space)
         self.counter.pairs = <uint64_t*>address(self.owned["pairs"], "uint64")
         self.counter.others = <uint64_t*>address(self.owned["others"], "uint64")
-        self.counter.sparse_size = self.families
+        self.counter.families = self.families
         self.counter.scoring = self.scoring
         self.counter.unit_families = self.gathered.unit_families
         prepare_counter(self.counter, self.text.aligned)
@@ -300,7 +300,7 @@ cdef class Speller:
         cdef int64_t size
         with nogil:
             family = gather(&self.text, &prefix, family, &self.gathered)
-            self.crowded = 0 if self.text.aligned else 4 * self.leaves * self.gathered.units
+            self.crowded = 0 if self.text.aligned else 2 * self.leaves * self.gathered.units
             size = self.pruned(self.gathered.suffixes, self.gathered.size)
         return self.owned["suffixes"][:size], family
 

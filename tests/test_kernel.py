@@ -98,6 +98,25 @@ def test_counts_beyond_a_byte(seed, always_pilot, tmp_path, executor):
     assert fast_table(*case, tmp_path, executor) == reference_table(*case)
 
 
+@pytest.mark.parametrize("species", [5, 8, 9, 13, 16, 17, 33, 64])
+@pytest.mark.parametrize("mode", ["af", "ab"])
+def test_every_way_to_score_leaves(species, mode, tmp_path, executor):
+    rng = random.Random(species)
+    names = [f"S{i}" for i in range(species)]
+    ancestor = rng.choices("ACGT", k=24)
+
+    def gene(name):
+        return Gene(name, name, "".join(rng.choice((x, x, *"ACGT")) for x in ancestor))
+
+    families = [Family(f"F{i}", tuple(map(gene, names[i:]))) for i in range(3)]
+    settings = Settings(
+        mode=mode, min_length=2, max_length=4, max_degenerate=2, bls=(10, 25, 50, 75, 100),
+        min_families=1, min_confidence=0,
+    )  # fmt: skip
+    case = families, random_tree(rng, names), settings
+    assert fast_table(*case, tmp_path, executor) == reference_table(*case)
+
+
 @pytest.mark.parametrize("seed", range(0, 24, 2))
 def test_many_sparse_families(seed, tmp_path, executor):
     """Long lists in which most units are two suffixes."""

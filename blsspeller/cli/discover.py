@@ -1,5 +1,6 @@
 """`blsspeller discover`"""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args
 
@@ -10,10 +11,11 @@ from blsspeller.discovery.settings import Alphabet, Mode, Normalize, Settings, t
 from blsspeller.errors import SettingsError
 from blsspeller.parallel.resources import Resources
 
+_Function = Callable[..., None]
 _FILE = click.Path(path_type=Path)
 
 
-def _setting(name: str, text: str, **options: Any) -> Any:
+def _setting(name: str, text: str, **options: Any) -> Callable[[_Function], _Function]:
     default = getattr(Settings, name.replace("-", "_"))
     return click.option(f"--{name}", default=default, help=text, **options)
 

@@ -1,7 +1,7 @@
 """The words that a search covers, and their permutation groups.
 
 A group is always taken together with the group of its reverse complements, which has the same
-counts. It is told by its composition (how many of each base) and its multiset of degenerate letters.
+counts. Its composition (how many of each base) and its multiset of degenerate letters tell it.
 """
 
 from collections.abc import Iterable
@@ -60,7 +60,7 @@ class WordSpace:
 
 @dataclass(frozen=True, eq=False)
 class Groups:
-    """Groups are numbered in the order of the result table. The number after the last is no group."""
+    """Numbered in the order of the result table. The number after the last is no group."""
 
     compositions: NDArray[np.int32]
     """By rank: all that a word or a part of one can have."""

@@ -1,4 +1,4 @@
-"""The letters that the kernel tries at a frame's open places. `kernel/marking.pxd` has a picture."""
+"""The letters that are tried at a frame's open places. `kernel/marking.pxd` has a picture."""
 
 from dataclasses import dataclass
 from itertools import product

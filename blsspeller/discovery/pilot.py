@@ -24,9 +24,9 @@ WINDOW_RANKS = (35, 92)
 """Of the sorted samples. They miss the median about once in three million times."""
 
 # Rough costs in nanoseconds, to choose between sampling a class and listing all its words.
-LISTING_A_WORD = 100
+LISTING_A_WORD = 150
 _PROBING_A_NODE = 30_000
-_PROBING_A_SUFFIX = 6
+_PROBING_A_SUFFIX = 15
 FEW_WORDS = 1 << 22
 """An input that cannot conserve more than this needs no pilot."""
 

@@ -54,8 +54,8 @@ def run_probes(
     work = partial(_probe_below, search, memory)
     weights = [len(below) for _, below in tasks]
     for (_, below), found in executor.map(work, tasks, label=label, weights=weights):
-        for probe, rows in zip(below, _by_probe(found, below), strict=True):
-            families[probe.targets.start : probe.targets.stop : probe.targets.step] = rows
+        for probe, own in zip(below, _by_probe(found, below), strict=True):
+            families[probe.targets.start : probe.targets.stop : probe.targets.step] = own
     return families
 
 

@@ -74,7 +74,8 @@ class Run:
             stored = json.loads(manifest.read_bytes())
             if stored["format_version"] > FORMAT_VERSION:
                 raise InputError("this run needs a newer blsspeller", manifest)
-            totals = {k: tuple(v) if type(v) is list else v for k, v in stored["totals"].items()}
+            totals = stored["totals"]
+            totals.update({key: tuple(totals[key]) for key in ("species", "skipped_families")})
             return cls(
                 folder,
                 Settings(**stored["parameters"]),

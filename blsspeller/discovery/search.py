@@ -1,4 +1,4 @@
-"""One search of one word space in one corpus: what every task is told, and its way to the kernel."""
+"""A search of one word space in one corpus: what tasks are told, and their way to the kernel."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

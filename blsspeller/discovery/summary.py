@@ -20,6 +20,7 @@ __all__ = ["BEST_MOTIFS", "describe_estimate", "describe_result", "log_input"]
 _log = logging.getLogger(__name__)
 
 _NAMES_SHOWN = 5
+_RANKING = "The best by F less background:"
 
 
 def log_input(totals: Totals, corpus: Corpus, settings: Settings) -> None:
@@ -62,9 +63,9 @@ def describe_result(run: Run, best: MotifBatch) -> str:
             "A lower --min-families or --min-confidence keeps more."
         )
     lines = [
-        f"Scored {totals.motifs:,} motifs in {folder}. The best by F less background:"
+        f"Scored {totals.motifs:,} motifs in {folder}. {_RANKING}"
         if run.words
-        else f"Kept {totals.motifs:,} motifs with {rule} in {folder}. The best by F less background:",
+        else f"Kept {totals.motifs:,} motifs with {rule} in {folder}. {_RANKING}",
         f"  {'motif':<16} {'T':>5} {'F':>8} {'background':>11} {'C':>5}",
     ]
     excess = best.families - best.backgrounds

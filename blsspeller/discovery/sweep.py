@@ -30,7 +30,7 @@ SpillWriter = Callable[[NDArray[np.uint64], NDArray[np.int32], NDArray[np.uint32
 
 @dataclass(frozen=True, eq=False)
 class Spill:
-    """Word shards. Each has `words` and `families` by group, and its `groups` with their `sizes`."""
+    """Word shards. Each has `words` and `families` by group, and its `groups` and their `sizes`."""
 
     names: list[str]
     groups: NDArray[np.bool_]
@@ -50,7 +50,8 @@ def tally(
 ) -> Tallied:
     """Spell every word, and again those of any group whose window missed its median."""
     populations = search.groups.populations
-    medians, listed, spills = np.zeros_like(windows.low), np.zeros_like(windows.listed), []
+    medians, listed = np.zeros_like(windows.low), np.zeros_like(windows.listed)
+    spills: list[Spill] = []
     while (chosen := windows.tallied | windows.listed).any():
         this = replace(search, name=f"{search.name}-pass{len(spills)}")
         table, bin_count = windows.for_kernel(windows.needed(min_families, min_confidence))
@@ -155,7 +156,7 @@ def _tally_batch(search: Search, budget: int, batch: Batch) -> None:
         nonlocal written
         order, sizes = _merge.order_by_group(groups, len(search.groups))
         present = np.flatnonzero(sizes)
-        shard = {
+        shard: Arrays = {
             "groups": present.astype(np.int32),
             "sizes": sizes[present].astype(np.int32),
             "words": words.take(order),

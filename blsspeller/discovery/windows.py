@@ -21,7 +21,7 @@ _SPARE_BINS = 3
 
 @dataclass(frozen=True, eq=False)
 class Windows:
-    """How one pass over the tree treats each group. Groups that are neither kind are passed over."""
+    """How one pass over the tree treats each group. A group of neither kind is passed over."""
 
     tallied: NDArray[np.bool_]
     """Its medians come from bins, and only words that may pass are spilled."""

@@ -3,7 +3,9 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from blsspeller._bls cimport MAX_LANES, Scoring, Tour, levels_by_table, levels_by_tour, plan_tour
+from blsspeller._bls cimport (
+    MAX_LANES, Scoring, Tour, levels_by_table, levels_by_tour, levels_by_wide_table, plan_tour
+)
 from blsspeller.kernel.counts cimport (
     BLOCK, Counts, add_sets, begin_unit, end_unit, finish_counts, prepare_counts, start_counts
 )
@@ -18,8 +20,9 @@ from blsspeller.kernel.suffixes cimport LEAF_SHIFT, UNIT_SHIFT, leaf_of
 
 
 cdef enum:
-    FEW_LEAVES = 7  # have fewer sets than a page has lanes
     LEAST_FOR_PAIRS = 24  # suffixes: fewer do not repay the setting up
+    FEW_LEAVES = 7  # have fewer sets than a page has lanes
+    DENSE = 10  # suffixes a family, from which most units have more than those
     MARKED = 3 * BLOCK  # the units that are marked before any is scored
 
 
@@ -28,9 +31,9 @@ cdef struct Counter:
     uint8_t planes[8][MAX_LANES]  # leaf sets beyond a table, 8 leaves to a byte
     uint8_t every_set[1 << FEW_LEAVES]
     PairSums pair_sums
-    uint64_t* pairs  # two lists, each with room for `sparse_size` suffixes
+    uint64_t* pairs  # two lists, each with room for a suffix a family
     uint64_t* others
-    int64_t sparse_size  # a shorter list has few suffixes a unit
+    int64_t families
     Counts* counts[2]  # of the frame and of its rider
     int frames
     const Scoring* scoring
@@ -62,10 +65,12 @@ cdef inline void count(
     counter.frames = 1 + frame.riders
     for i in range(counter.frames):
         start_counts(counter.counts[i], &pages[frame[i].page])
-    if counter.scoring.tables == NULL:
+    if counter.scoring.scorers.levels != NULL and size > DENSE * counter.families:
+        count_by_wide_table(counter, &pages[frame.page], frame, suffixes, size)
+    elif counter.scoring.tables == NULL:
         count_by_tour(counter, &pages[frame.page], frame, suffixes, size)
     else:
-        if counter.units_are_alike and LEAST_FOR_PAIRS <= size < counter.sparse_size:
+        if counter.units_are_alike and LEAST_FOR_PAIRS <= size < counter.families:
             paired = set_pairs_apart(suffixes, size, counter.pairs, counter.others)
             suffixes, size = counter.others, size - paired
         if size:
@@ -187,6 +192,39 @@ cdef inline void count_block(
         expand(units + i * UNIT_BYTES, counts.page, levels)
         levels_by_table(tables[i], scoring.leaf_sets, levels, counts.page.lanes)
         end_unit(counts, families[i])
+
+
+cdef inline void count_by_wide_table(
+    Counter* counter, const Page* page, const Frame* frame, const uint64_t* suffixes, int64_t size
+) noexcept nogil:
+    """For 9 to 16 leaves, where units have most of them: a look-up for each lane."""
+    cdef const uint8_t* masks = page.column_masks
+    cdef uint32_t marks[MARKS_AT_ONCE]
+    cdef int64_t i, run, first = 0
+    while first < size:
+        run = min(size - first, <int64_t>MARKS_AT_ONCE)
+        find_marks(page[0], frame[0], suffixes + first, run, marks)
+        for i in range(run):
+            if marks[i] & NEW_UNIT and first + i:
+                count_looked_up(counter, suffixes[first + i - 1] >> UNIT_SHIFT)
+            apply_mark(counter.units[leaf_of(suffixes[first + i]) >> 3], masks, marks[i])
+        first += run
+    count_looked_up(counter, suffixes[size - 1] >> UNIT_SHIFT)
+
+
+cdef inline void count_looked_up(Counter* counter, int64_t unit) noexcept nogil:
+    cdef int64_t i, plane, family = counter.unit_families[unit]
+    cdef Counts* counts
+    for i in range(counter.frames):
+        counts = counter.counts[i]
+        for plane in range(2):
+            expand(counter.units[plane], counts.page, counter.planes[plane])
+        levels_by_wide_table(
+            counter.scoring.scorers.levels, counter.planes[0], counts.page.lanes,
+            begin_unit(counts, family),
+        )
+        end_unit(counts, family)
+    clear(counter.units[0], 2)
 
 
 cdef inline void count_by_tour(

@@ -26,7 +26,7 @@ cdef enum:
     FROM_TOP = 4
     ABOVE_TOP = 5
     COUNTS = 3  # the rows from AT_FLOOR on, which are carried into 16-bit rows after them
-    ZERO_BINS = 6 + 2 * COUNTS  # 32 bits, by a lane's kind and threshold: the bin that F = 0 would have
+    ZERO_BINS = 6 + 2 * COUNTS  # 32 bits, by lane kind and threshold: the bin that F = 0 would have
     TALLY_ROWS = ZERO_BINS + 4
     MOST_VISITS = 253  # and one more of weight 2 still fits a byte
     MOST_CARRIES = 256
@@ -51,7 +51,9 @@ cdef struct Tally:
     int64_t capacity
 
 
-cdef inline void fill_tally_sheet(const Tally* tally, Sheet* sheet, const uint16_t* kinds) noexcept nogil:
+cdef inline void fill_tally_sheet(
+    const Tally* tally, Sheet* sheet, const uint16_t* kinds
+) noexcept nogil:
     cdef int64_t lane, threshold, row = tally.thresholds * sheet.lanes
     cdef const Window* window
     cdef uint8_t* cell
