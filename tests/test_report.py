@@ -125,8 +125,9 @@ def test_the_page_sorts_searches_opens_and_keeps_names_as_text(made):
     page = made[0] / "report.html"
     assert not re.search(r"""(src|href)=["'](?!#)|url\(|@import""", page.read_text("utf-8"))
     script = """
-      const shown = () => all("#motif-table > tbody").filter((e) => e.offsetHeight).map((e) => e.id);
-      const opened = () => all(".evidence").filter((e) => e.offsetHeight).map((e) => e.parentNode.id);
+      const visible = (selector) => all(selector).filter((e) => e.offsetHeight);
+      const shown = () => visible("#motif-table > tbody").map((e) => e.id);
+      const opened = () => visible(".evidence").map((e) => e.parentNode.id);
       const sort = (name) => (all("th").find((e) => e.innerText === name).click(), shown());
       const find = (text) => {
         all("#search")[0].value = text;

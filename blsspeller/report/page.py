@@ -19,11 +19,11 @@ from blsspeller.report.curves import SAMPLED_PERMUTATIONS
 from blsspeller.report.evidence import Evidence, gather
 from blsspeller.report.scales import Scale, logo_glyphs
 from blsspeller.report.targets import FamilyView
-from blsspeller.report.tracks import SIGNIFICANT_Q
 from blsspeller.tree_layout import lay_out
 
 _log = logging.getLogger(__name__)
 
+SIGNIFICANT_Q = 0.05
 FDR_TARGET = 0.01
 
 
@@ -107,7 +107,7 @@ def _percent(fraction: float) -> str:
 
 def _power(log10: float) -> str:
     """A number that may be too small for a float, from its logarithm."""
-    if log10 >= -3:
+    if log10 >= math.log10(0.00095):
         return f"{10**log10:.2g}"
     exponent = math.floor(log10 - math.log10(0.95))
     return f"{round(10 ** (log10 - exponent))}e{exponent}"

@@ -114,8 +114,8 @@ class TargetFinder:
     def _distances(self, sites: Sites) -> NDArray[np.int64]:
         starts = self._map.place(sites.genes, sites.offsets, 0).starts
         origins = self._map.place(sites.genes, np.zeros_like(sites.offsets), 0).starts
-        before: NDArray[np.int64] = np.abs(starts - origins)
-        return self._lengths[sites.genes] - sites.width - before
+        lengths: NDArray[np.int64] = self._lengths[sites.genes]
+        return lengths - sites.width - (starts - origins) * self._map.gene_strands[sites.genes]
 
     def _histogram(self, distances: NDArray[np.int64], choices: NDArray[np.int64]) -> Distances:
         bins = len(self._edges) - 1

@@ -7,11 +7,12 @@ from pathlib import Path
 from blsspeller.formats.bed import Intervals
 from blsspeller.motifs.enrich import Enrichment, Named, Promoters
 
-SIGNIFICANT_Q = 0.05
 MOST_NAMES = 500
 """A track with more names than this names its peaks, not their factors, and is not broken down."""
 
 _NAMES_SHOWN = 3
+_MAX_P = 0.001
+_LEAST_HITS = 5
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def track_evidence(track: Track, sites: Named | None, promoters: Promoters) -> T
     by_name: dict[str | None, list[Enrichment]] = defaultdict(list)
     if 1 < len(track.features.names) <= MOST_NAMES:
         pairs = promoters.test(sites, track.features)
-        notable = (row for row in pairs if row.q_value <= SIGNIFICANT_Q)
+        notable = (row for row in pairs if row.p_value <= _MAX_P and row.observed >= _LEAST_HITS)
         for row in sorted(notable, key=lambda row: (row.p_value, -row.observed)):
             if len(by_name[row.motif]) < _NAMES_SHOWN:
                 by_name[row.motif].append(row)
