@@ -12,7 +12,6 @@ import numpy as np
 from blsspeller.errors import InputError
 from blsspeller.files import open_output
 from blsspeller.formats.text import excerpt, open_text
-from blsspeller.formats.words import read_words
 from blsspeller.iupac import BASES
 from blsspeller.motif import DEFAULT_SITE_COUNT, Motif
 
@@ -21,7 +20,6 @@ MAX_WIDTH = 300
 _MEME_TITLE = re.compile(r"MOTIF(\s|$)")  # MEME's full output has headings that start "Motif"
 _MEME_MATRIX = re.compile(r"letter-probability matrix", re.IGNORECASE)
 _MEME_STATISTICS = re.compile(r"\swidth\s*=.*")
-_MATRIX_FILE = re.compile(r"\s*(>|MEME version|letter-probability matrix)", re.IGNORECASE)
 _NUMBERS_START = re.compile(r"[-+.\d]")
 _JASPAR_ROW = re.compile(r"(?:([ACGTU])\s*[:|]?\s*)?\[?([^\[\]]*)\]?", re.IGNORECASE)
 _ROW_SUM_TOLERANCE = 0.05
@@ -77,13 +75,6 @@ def read_motifs(path: Path | str) -> list[Motif]:
         "expected MEME motifs ('MOTIF id', then 'letter-probability matrix') or JASPAR's "
         f"('>id name', then rows for A, C, G and T), found {lines[0].excerpt}"
     )
-
-
-def read_motifs_or_words(path: Path | str) -> list[Motif]:
-    """Like `read_motifs`, but a list or table of IUPAC words will do as well."""
-    with open_text(path) as stream:
-        has_matrices = any(_MATRIX_FILE.match(line) for line in stream)
-    return read_motifs(path) if has_matrices else [Motif.from_word(w) for w in read_words(path)]
 
 
 def write_meme(

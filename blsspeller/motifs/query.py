@@ -32,6 +32,11 @@ def read_query(path: StrPath) -> Sequence[str | Motif]:
             raise InputError(error.cause, path, error.line) from error
 
 
+def read_as_matrices(path: StrPath) -> list[Motif]:
+    """Like `read_query`, with each word turned into its matrix."""
+    return [Motif.from_word(m) if isinstance(m, str) else m for m in read_query(path)]
+
+
 def _read(path: Path) -> Sequence[str | Motif]:
     with open_text(path) as lines:
         has_matrices = any(map(_MATRIX_LINE.match, islice(lines, _TELLING_LINES)))

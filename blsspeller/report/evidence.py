@@ -11,12 +11,12 @@ from blsspeller.discovery.fdr_table import FdrTable
 from blsspeller.discovery.run import Run
 from blsspeller.errors import SettingsError
 from blsspeller.formats.bed import Intervals, read_bed
-from blsspeller.formats.motifs import read_motifs_or_words
 from blsspeller.motifs.cluster import ClusteredMotif, cluster
 from blsspeller.motifs.compare import Match, compare
 from blsspeller.motifs.coordinates import SpeciesMap
 from blsspeller.motifs.enrich import Named, Promoters
 from blsspeller.motifs.locate import locate
+from blsspeller.motifs.query import read_as_matrices
 from blsspeller.motifs.sites import SiteFinder
 from blsspeller.parallel import Resources
 from blsspeller.report.curves import Curve, score_curves
@@ -62,7 +62,7 @@ def gather(
     resources: Resources,
 ) -> Evidence:
     """The user's files are read and checked against the run before the long steps start."""
-    collection = [] if known is None else read_motifs_or_words(known)
+    collection = [] if known is None else read_as_matrices(known)
     beds = [read_bed(path) for path in tracks]
     species_map = SpeciesMap(run, _default_species(run, beds) if species is None else species)
     promoters = Promoters(run, species_map)
