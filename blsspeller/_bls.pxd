@@ -11,6 +11,7 @@
 # one, and the few spans that close to a threshold are scored again exactly.
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
+from libc.string cimport memcpy
 
 from blsspeller.kernel.vector cimport (
     WIDTH, as_bytes, as_shorts, equal, flags, least, load, load_table, look_up, lowest_bit, repeat,
@@ -75,13 +76,23 @@ cdef inline double span(
     const uint64_t* branch_leaves, const double* branch_lengths, int64_t branches, uint64_t leaves
 ) noexcept nogil:
     """The length of the branches that have chosen leaves on both sides."""
-    cdef double total = 0
-    cdef uint64_t below
-    cdef int64_t branch
-    for branch in range(branches):
-        below = leaves & branch_leaves[branch]
-        total += branch_lengths[branch] * ((below != 0) & (below != leaves))
-    return total
+    cdef double totals[4]  # several, so that additions need not wait for each other
+    cdef int64_t four, i
+    totals[0] = totals[1] = totals[2] = totals[3] = 0
+    for four in range(branches >> 2):
+        for i in range(4):
+            totals[i] += spanned(branch_leaves[4 * four + i], branch_lengths[4 * four + i], leaves)
+    for i in range(branches & ~3, branches):
+        totals[0] += spanned(branch_leaves[i], branch_lengths[i], leaves)
+    return (totals[0] + totals[1]) + (totals[2] + totals[3])
+
+
+cdef inline double spanned(uint64_t below, double length, uint64_t leaves) noexcept nogil:
+    cdef uint64_t bits  # masked, since a branch here would be mispredicted
+    memcpy(&bits, &length, 8)
+    bits &= -<uint64_t>((leaves & below != 0) & (leaves & ~below != 0))
+    memcpy(&length, &bits, 8)
+    return length
 
 
 cdef inline int level_of(

@@ -287,7 +287,8 @@ cdef class Speller:
         memcpy(masks, address(plan.pages.column_masks, "uint8"), plan.pages.column_masks.size)
         for page, (rows, columns) in enumerate(zip(plan.pages.rows, plan.pages.columns)):
             self.pages[page] = Page(
-                rows, columns, plan.pages.lanes[page], plan.pages.open_places[page],
+                rows, columns, plan.pages.used_columns[page], plan.pages.lanes[page],
+                plan.pages.open_places[page],
                 masks + <int64_t>(page * plan.pages.column_masks[0].size),
             )
 

@@ -26,6 +26,7 @@ class Pages:
     rows: NDArray[np.int32]
     columns: NDArray[np.int32]
     """Rounded up to whole vectors, with lanes that are no word."""
+    used_columns: NDArray[np.int32]
     lanes: NDArray[np.int32]
     open_places: NDArray[np.int32]
     degeneracies: NDArray[np.int32]
@@ -90,6 +91,7 @@ def lay_out_pages(space: WordSpace) -> Pages:
         fillings=fillings,
         rows=row_counts,
         columns=np.array(widths, dtype=np.int32),
+        used_columns=np.array([len(columns) for _, columns in layouts], dtype=np.int32),
         lanes=row_counts * np.array(widths, dtype=np.int32),
         open_places=np.array([len(lanes[0]) for lanes in fillings], dtype=np.int32),
         degeneracies=np.array([len(lanes[0].lstrip(BASES)) for lanes in fillings], dtype=np.int32),

@@ -1,7 +1,7 @@
 # One pass over a node's list: mark each unit, score its leaf sets, and add it to the counts.
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from blsspeller._bls cimport (
     MAX_LANES, Scoring, Tour, levels_by_table, levels_by_tour, levels_by_wide_table, plan_tour
@@ -10,13 +10,14 @@ from blsspeller.kernel.counts cimport (
     BLOCK, Counts, add_sets, begin_unit, end_unit, finish_counts, prepare_counts, start_counts
 )
 from blsspeller.kernel.marking cimport (
-    MARKS_AT_ONCE, NEW_UNIT, UNIT_BYTES, Frame, Page, apply_mark, clear, expand, find_marks,
-    renumbered,
+    COLUMNS, MARKS_AT_ONCE, NEW_UNIT, UNIT_BYTES, Frame, Page, apply_mark, clear, expand,
+    find_marks, renumbered,
 )
 from blsspeller.kernel.pairs cimport (
     PAIRS_AT_ONCE, PairSums, add_pair_sums, prepare_pair_sums, set_pairs_apart, sum_pairs
 )
 from blsspeller.kernel.suffixes cimport LEAF_SHIFT, UNIT_SHIFT, leaf_of
+from blsspeller.kernel.vector cimport WIDTH, repeat, store
 
 
 cdef enum:
@@ -28,7 +29,8 @@ cdef enum:
 
 cdef struct Counter:
     uint8_t units[MARKED][UNIT_BYTES]  # all zero between uses
-    uint8_t planes[8][MAX_LANES]  # leaf sets beyond a table, 8 leaves to a byte
+    uint8_t planes[8][MAX_LANES]  # the sets of more leaves, 8 to a byte, without unused lanes
+    uint8_t packed_levels[MAX_LANES + COLUMNS]
     uint8_t every_set[1 << FEW_LEAVES]
     PairSums pair_sums
     uint64_t* pairs  # two lists, each with room for a suffix a family
@@ -189,7 +191,7 @@ cdef inline void count_block(
         return
     for i in range(size):
         levels = begin_unit(counts, families[i])
-        expand(units + i * UNIT_BYTES, counts.page, levels)
+        expand(units + i * UNIT_BYTES, counts.page.rows, counts.page.columns, levels)
         levels_by_table(tables[i], scoring.leaf_sets, levels, counts.page.lanes)
         end_unit(counts, families[i])
 
@@ -213,16 +215,15 @@ cdef inline void count_by_wide_table(
 
 
 cdef inline void count_looked_up(Counter* counter, int64_t unit) noexcept nogil:
-    cdef int64_t i, plane, family = counter.unit_families[unit]
+    cdef int64_t i, lanes, family = counter.unit_families[unit]
     cdef Counts* counts
     for i in range(counter.frames):
         counts = counter.counts[i]
-        for plane in range(2):
-            expand(counter.units[plane], counts.page, counter.planes[plane])
+        lanes = fill_planes(counter, counts.page, 2)
         levels_by_wide_table(
-            counter.scoring.scorers.levels, counter.planes[0], counts.page.lanes,
-            begin_unit(counts, family),
+            counter.scoring.scorers.levels, counter.planes[0], lanes, counter.packed_levels
         )
+        unpack_levels(counter, counts.page, begin_unit(counts, family))
         end_unit(counts, family)
     clear(counter.units[0], 2)
 
@@ -255,7 +256,7 @@ cdef inline void count_by_tour(
 cdef inline void count_toured(
     Counter* counter, Tour* tour, int leaf_count, int64_t unit
 ) noexcept nogil:
-    cdef int64_t i, plane, planes = (leaf_count + 7) >> 3, family = counter.unit_families[unit]
+    cdef int64_t i, lanes, planes = (leaf_count + 7) >> 3, family = counter.unit_families[unit]
     cdef uint8_t table[1 << FEW_LEAVES]
     cdef uint8_t* levels
     cdef Counts* counts
@@ -266,14 +267,29 @@ cdef inline void count_toured(
     for i in range(counter.frames):
         counts = counter.counts[i]
         levels = begin_unit(counts, family)
-        for plane in range(planes):
-            expand(
-                counter.units[plane], counts.page,
-                levels if leaf_count <= FEW_LEAVES else counter.planes[plane],
-            )
         if leaf_count <= FEW_LEAVES:
+            expand(counter.units[0], counts.page.rows, counts.page.columns, levels)
             levels_by_table(table, 1 << leaf_count, levels, counts.page.lanes)
         else:
-            levels_by_tour(counter.scoring, tour, counter.planes[0], counts.page.lanes, levels)
+            lanes = fill_planes(counter, counts.page, planes)
+            levels_by_tour(counter.scoring, tour, counter.planes[0], lanes, counter.packed_levels)
+            unpack_levels(counter, counts.page, levels)
         end_unit(counts, family)
     clear(counter.units[0], planes)
+
+
+cdef inline int fill_planes(Counter* counter, const Page* page, int planes) noexcept nogil:
+    """Returns their number of lanes, in whole vectors. Sets past the last word are empty."""
+    cdef int plane, lanes = page.rows * page.used_columns
+    for plane in range(planes):
+        store(counter.planes[plane] + ((lanes - 1) & -WIDTH), repeat(0))
+        expand(counter.units[plane], page.rows, page.used_columns, counter.planes[plane])
+    return (lanes + WIDTH - 1) & -WIDTH
+
+
+cdef inline void unpack_levels(
+    const Counter* counter, const Page* page, uint8_t* levels
+) noexcept nogil:
+    cdef int row, used = page.used_columns
+    for row in range(page.rows):
+        memcpy(levels + row * page.columns, &counter.packed_levels[row * used], COLUMNS)

@@ -38,6 +38,7 @@ cdef enum:
 cdef struct Page:
     int rows
     int columns  # 32 or 64; some are no word
+    int used_columns
     int lanes
     int open_places
     const uint8_t* column_masks  # [leaf][the bases at the other open places][COLUMNS]
@@ -107,10 +108,11 @@ cdef inline vector row_of(const uint8_t* unit, int letter) noexcept nogil:
     return sets
 
 
-cdef inline void expand(const uint8_t* unit, const Page* page, uint8_t* sets) noexcept nogil:
-    """From a unit's four rows to the leaf sets of a page's lanes."""
-    cdef int part, columns = page.columns, rows = page.rows
-    for part in range(columns // WIDTH):
+cdef inline void expand(const uint8_t* unit, int rows, int columns, uint8_t* sets) noexcept nogil:
+    """From a unit's four rows to the leaf sets of a page. It may write a vector past the end."""
+    cdef int part
+    # Backwards, so that the empty end of one row is written before the start of the next.
+    for part in range((columns - 1) // WIDTH, -1, -1):
         if rows == ROWS_OF_BASES:
             put_rows(unit + part * WIDTH, 0, 4, sets + part * WIDTH, columns)
             continue
