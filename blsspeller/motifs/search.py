@@ -27,6 +27,7 @@ from blsspeller.motifs.patterns import (
     to_word,
 )
 from blsspeller.motifs.seeds import Seeds
+from blsspeller.motifs.variants import Profile
 
 _SEED_SLACK = 10.0
 """How far a seed's log E-value may lie above the limit, since refining lowers it."""
@@ -44,7 +45,6 @@ _FLANK_NATS_PER_SITE = 0.07
 """A tenth of a bit."""
 _MOST_OUTSIDE = 0.2
 """Of a column, for bases outside the consensus. More is likely to be another motif's sites."""
-_VARIANT_LIKENESS = 0.8
 _SELF_EVIDENT = 9.0
 """With so many bases of information, even a match with one mismatch is rarely chance."""
 
@@ -90,7 +90,7 @@ class Search:
         """Distinct motifs, roughly best first."""
         limit = math.log(max_evalue)
         seeds = Seeds(self._evidence, self._expectation, kept_words, limit + _SEED_SLACK, threads)
-        chosen: list[Floats] = []
+        chosen: list[Profile] = []
         dead_ends: set[str] = set()
         failures = 0
         while failures < _PATIENCE and (seed := seeds.pop()):
@@ -104,9 +104,9 @@ class Search:
             dead_ends.clear()
             sites = self._conserved(best.matches, best)
             label = labels.label_of(self._evidence, sites)
-            counts = self._base_counts(sites, np.arange(len(best.word)))
-            if all(likeness(counts, earlier) < _VARIANT_LIKENESS for earlier in chosen):
-                chosen += [] if label else [counts]
+            profile = self._profile(best, sites)
+            if not any(profile.is_variant_of(earlier) for earlier in chosen):
+                chosen += [] if label else [profile]
                 yield self._describe(best, sites, label)
             self._explain_away(best, sites, label)
             if best.word != seed:  # refining may have led away to another motif
@@ -155,6 +155,13 @@ class Search:
         if information(candidate.word) >= _SELF_EVIDENT:
             sites = self._conserved(evidence.matches(candidate.word, near=True), candidate)
         evidence.erase(sites, labels.FLANK if label == "shared flanks" else 0)
+
+    def _profile(self, candidate: Candidate, sites: Matches) -> Profile:
+        has_word = np.zeros(self._evidence.corpus.family_count, dtype=bool)
+        has_word[candidate.matches.families] = True
+        outcomes = np.zeros(len(has_word))
+        np.maximum.at(outcomes, sites.families, sites.bls**2)
+        return Profile(self._base_counts(sites, np.arange(len(candidate.word))), has_word, outcomes)
 
     def _describe(self, candidate: Candidate, sites: Matches, label: labels.Label) -> Finding:
         before, after = self._flank_counts(candidate, sites)
@@ -209,14 +216,3 @@ class Search:
         most = _MOST_OUTSIDE / (1 - _MOST_OUTSIDE) * counts[0].sum()
         counts += outside * most / np.maximum(outside.sum(axis=1, keepdims=True), most)
         return counts
-
-
-def likeness(first: Floats, second: Floats) -> float:
-    """The cosine of two matrices about the uniform one, at the best offset on either strand."""
-    one, other = (counts / counts.sum(axis=1, keepdims=True) - 0.25 for counts in (first, second))
-    diagonals = np.add.outer(np.arange(len(one))[::-1], np.arange(len(other))).ravel()
-    best = max(
-        np.bincount(diagonals, (one @ strand.T).ravel()).max()
-        for strand in (other, other[::-1, ::-1])
-    )
-    return float(best / np.sqrt((one**2).sum() * (other**2).sum()))
