@@ -7,7 +7,7 @@ the second marks the target species' sites in the groups that reach the threshol
 a family, or in ab mode one strand of one of its columns.
 """
 
-from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from blsspeller.motifs._arrays cimport BLANK, Arrays, arrays_of, bls_of
 
@@ -16,9 +16,14 @@ import numpy as np
 from blsspeller.iupac import BASE_MASKS, LETTERS
 
 
+cdef extern from *:
+    void prefetch "__builtin_prefetch"(const void*) noexcept nogil
+
 cdef enum:
+    IN_FLIGHT = 64  # spellings whose cache misses overlap
     MAX_LETTERS = 16
     MAX_DEPTH = 12
+    FULL_MARK = 101
     # An entry, from its lowest bit: the bases before a blank (up to MAX_LETTERS), the leaf,
     # whether the gene is a target, the group, and the hit: twice the position of the word's
     # first letter in the batch, plus 1 on the reverse strand.
@@ -44,6 +49,9 @@ cdef class Index:
     cdef const uint8_t[::1] is_target
     cdef uint32_t[::1] bucket_starts, group_families
     cdef uint64_t[::1] entries
+    # For each entry, a site already marked there: its length, and its mark in the low byte.
+    # Threads share this without a lock, since any value that one of them wrote stays true.
+    cdef uint16_t[::1] marked
     cdef uint8_t[::1] letter_masks
 
     def __init__(self, corpus, bint aligned, const uint8_t[::1] is_target, first, end):
@@ -66,6 +74,7 @@ cdef class Index:
             self._enter(False)
         np.cumsum(starts, out=starts)
         self.entries = np.empty(int(starts[len(starts) - 1]) + 1, np.uint64)
+        self.marked = np.zeros(self.entries.shape[0], np.uint16)
         with nogil:
             self._enter(True)
 
@@ -112,7 +121,7 @@ cdef class Index:
         cdef Walk walk
         cdef uint64_t[::1] leaves = np.zeros(self.group_families.shape[0], np.uint64)
         cdef uint32_t[::1] touched = np.empty(self.group_families.shape[0] + 1, np.uint32)
-        cdef uint64_t[::1] targets = np.empty(self.entries.shape[0], np.uint64)
+        cdef uint32_t[::1] targets = np.empty(self.entries.shape[0], np.uint32)
         walk.leaves, walk.touched, walk.targets = &leaves[0], &touched[0], &targets[0]
         cdef int64_t i, j
         with nogil:
@@ -138,11 +147,15 @@ cdef class Index:
             spelling |= <uint64_t>_next_base(walk.masks[column], -1) << self._shift(column)
             loose[loose_count] = column
             loose_count += walk.masks[column] & (walk.masks[column] - 1) != 0
-        cdef uint64_t buckets = <uint64_t>1 << 2 * (self.depth - walk.looked_up)
+        cdef uint64_t spellings[IN_FLIGHT]
+        cdef int count = 0
         while True:
-            self._gather_range(
-                walk, self.bucket_starts[spelling], self.bucket_starts[spelling + buckets]
-            )
+            if count == IN_FLIGHT:
+                self._gather_spellings(walk, spellings, count)
+                count = 0
+            prefetch(&self.bucket_starts[spelling])
+            spellings[count] = spelling
+            count += 1
             for wheel in range(loose_count - 1, -1, -1):
                 column, shift = loose[wheel], self._shift(loose[wheel])
                 base = _next_base(walk.masks[column], spelling >> shift & 3)
@@ -152,7 +165,21 @@ cdef class Index:
                     break
                 spelling |= <uint64_t>_next_base(walk.masks[column], -1) << shift
             else:
+                self._gather_spellings(walk, spellings, count)
                 return
+
+    cdef inline void _gather_spellings(
+        self, Walk* walk, const uint64_t* spellings, int count
+    ) noexcept nogil:
+        cdef uint64_t buckets = <uint64_t>1 << 2 * (self.depth - walk.looked_up)
+        cdef int i
+        for i in range(count):
+            prefetch(&self.entries[self.bucket_starts[spellings[i]]])
+            prefetch(&self.marked[self.bucket_starts[spellings[i]]])
+        for i in range(count):
+            self._gather_range(
+                walk, self.bucket_starts[spellings[i]], self.bucket_starts[spellings[i] + buckets]
+            )
 
     cdef inline int _shift(self, int column) noexcept nogil:
         return 2 * (self.depth - 1 - column)
@@ -169,7 +196,7 @@ cdef class Index:
             walk.touched[touched] = group
             touched += walk.leaves[group] == 0
             walk.leaves[group] |= <uint64_t>1 << (entry >> LEAF_SHIFT & LEAF_MASK)
-            walk.targets[targets] = entry
+            walk.targets[targets] = i
             targets += entry >> TARGET_SHIFT & 1
         walk.touched_count, walk.target_count = touched, targets
 
@@ -186,20 +213,22 @@ cdef class Index:
         self, const Walk* walk, double min_bls, uint8_t* marks
     ) noexcept nogil:
         cdef int64_t i, start, position
-        cdef uint64_t group, leaves, hit
+        cdef uint64_t entry, group
         cdef double bls
-        cdef uint8_t mark
+        cdef int mark, marked, length = walk.length
         for i in range(walk.target_count):
-            group = walk.targets[i] >> GROUP_SHIFT & GROUP_MASK
-            leaves = walk.leaves[group]
-            if leaves & (leaves - 1) == 0:
+            entry, marked = self.entries[walk.targets[i]], self.marked[walk.targets[i]]
+            if marked >> 8 >= length and marked & 255 == FULL_MARK:
                 continue
-            bls = bls_of(&self.arrays, self.group_families[group], leaves)
-            if bls >= min_bls:
-                hit, mark = walk.targets[i] >> HIT_SHIFT, <uint8_t>(100 * bls + 1.5)
-                start = (hit >> 1) - (hit & 1) * (walk.length - 1)
-                for position in range(start, start + walk.length):
-                    marks[position] = max(marks[position], mark)
+            group = entry >> GROUP_SHIFT & GROUP_MASK
+            bls = bls_of(&self.arrays, self.group_families[group], walk.leaves[group])
+            mark = <int>(100 * bls + 1.5)
+            if bls < min_bls or marked >> 8 >= length and marked & 255 >= mark:
+                continue
+            start = (entry >> HIT_SHIFT + 1) - (entry >> HIT_SHIFT & 1) * (length - 1)
+            for position in range(start, start + length):
+                marks[position] = max(marks[position], mark)
+            self.marked[walk.targets[i]] = max(marked, length << 8 | mark)
 
 
 cdef struct Walk:
@@ -209,7 +238,7 @@ cdef struct Walk:
     uint64_t* leaves
     uint32_t* touched
     int64_t touched_count
-    uint64_t* targets
+    uint32_t* targets
     int64_t target_count
 
 

@@ -33,7 +33,7 @@ DEFAULT_MIN_CONFIDENCE = 0.9
 _WORDS_PER_SORT = 1 << 21
 _WORDS_PER_TASK = 1 << 16
 _WORD_BYTES = 8
-_INDEX_BYTES = 28
+_INDEX_BYTES = 30
 """For each position of a batch."""
 _THREAD_BYTES = 8
 _RESERVE = 96 << 20
