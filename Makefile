@@ -2,12 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 KERNELS := $(shell find blsspeller -name '*.pyx' -o -name '*.px[di]' -o -name '*.h')
 
-.PHONY: test lint
+.PHONY: demo test lint
 
 .venv/built: pyproject.toml setup.py $(KERNELS)
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[test]'
 	touch $@
+
+demo: .venv/built
+	mkdir -p demo
+	$(BIN)/blsspeller discover examples/families.fa.gz --tree examples/species.nwk -o demo/run --force
+	$(BIN)/blsspeller report demo/run --known examples/planted.meme -o demo/report.html
 
 test: .venv/built
 	$(BIN)/pytest -q -n auto

@@ -34,6 +34,8 @@ class Estimate:
     seconds: float
     jobs: int
     motifs: int
+    sampled: bool
+    """If not, as for small inputs and short words, `motifs` and the disk are upper bounds."""
     memory: int
     temporary_bytes: int
     result_bytes: int
@@ -61,6 +63,7 @@ def estimate(
         seconds=seconds / executor.jobs,
         jobs=executor.jobs,
         motifs=round(kept),
+        sampled=bool(windows.tallied.any()),
         memory=round(resident_memory() + workers),
         temporary_bytes=temporary,
         result_bytes=result,

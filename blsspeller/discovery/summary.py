@@ -48,7 +48,8 @@ def log_input(totals: Totals, corpus: Corpus, settings: Settings) -> None:
 def describe_estimate(estimate: Estimate) -> str:
     return (
         f"Estimate: {_duration(estimate.seconds)} on {estimate.jobs} "
-        f"{'job' if estimate.jobs == 1 else 'jobs'}, {_rounded(estimate.motifs):,} motifs, "
+        f"{'job' if estimate.jobs == 1 else 'jobs'}, {'about' if estimate.sampled else 'at most'} "
+        f"{_rounded(estimate.motifs):,} motifs, "
         f"{format_size(estimate.memory)} of memory, {format_size(estimate.result_bytes)} of disk "
         f"and {format_size(estimate.temporary_bytes)} more meanwhile."
     )
