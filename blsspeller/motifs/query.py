@@ -40,4 +40,10 @@ def read_as_matrices(path: StrPath) -> list[Motif]:
 def _read(path: Path) -> Sequence[str | Motif]:
     with open_text(path) as lines:
         has_matrices = any(map(_MATRIX_LINE.match, islice(lines, _TELLING_LINES)))
-    return read_motifs(path) if has_matrices else read_words(path)
+    if has_matrices:
+        return read_motifs(path)
+    try:
+        return read_words(path)
+    except InputError as error:
+        cause = f"expected MEME, JASPAR or words, but {error.cause}"
+        raise InputError(cause, path, error.line) from error

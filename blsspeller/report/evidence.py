@@ -27,6 +27,7 @@ from blsspeller.tree import Tree
 _log = logging.getLogger(__name__)
 
 _MATCHES_SHOWN = 4
+_WEAKEST_Q = 0.25
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +73,8 @@ def gather(
     found = cluster(run, top=top, resources=resources).motifs
     _log.info("Gathering the evidence for %d motifs in %s.", len(found), species_map.species)
     matches = defaultdict(list)
-    for match in compare([one.motif for one in found], collection, top=_MATCHES_SHOWN):
+    matrices = [one.motif for one in found]
+    for match in compare(matrices, collection, max_q=_WEAKEST_Q, top=_MATCHES_SHOWN):
         matches[match.motif].append(match)
     finder = SiteFinder(run.corpus, run.settings.mode)
     curves = score_curves(run, finder, [one.consensus for one in found], resources)
