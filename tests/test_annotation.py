@@ -120,12 +120,12 @@ def test_without_cds_rows_only_the_tss_can_be_the_anchor(tmp_path):
     [
         (FeatureKind.TRNA, "tRNA pseudogenic_tRNA tRNA_gene"),
         (FeatureKind.STRUCTURAL_RNA, "rRNA snoRNA snRNA SRP_RNA RNase_P_RNA rRNA_gene"),
-        (FeatureKind.OTHER_RNA, "ncRNA lnc_RNA miRNA antisense_RNA ncRNA_gene ribozyme"),
+        (FeatureKind.OTHER_RNA, "ncRNA lnc_RNA miRNA ncRNA_gene ribozyme"),
         (FeatureKind.REPEAT, "transposable_element transposable_element_gene repeat_region TY1"),
         (FeatureKind.REPEAT, "long_terminal_repeat mobile_genetic_element TY1/TY2_soloLTR"),
         (FeatureKind.REPEAT, "LINE_element MITE helitron Gypsy_LTR_retrotransposon"),
         (None, "region intron pseudogene centromere TF_binding_site RNAi_reagent mRNA"),
-        (None, "transposable_element_insertion_site promoter enhancer RNA_seq_junction"),
+        (None, "transposable_element_insertion_site promoter enhancer RNA_seq_junction antisense_RNA"),
     ],
 )
 def test_which_rows_are_masked(read, kind, row_types):

@@ -95,7 +95,7 @@ def read_annotation(path: Path) -> Annotation:
         elif kind is not FeatureKind.REPEAT:
             for node in transcripts:
                 own_kind = _kind_of(node.labels + gene.labels)
-                if own_kind and not (own_kind is FeatureKind.OTHER_RNA and _is_pseudo(gene)):
+                if own_kind and not (own_kind is FeatureKind.OTHER_RNA and _is_spared(gene, node)):
                     features += _features(node, own_kind)
     if not genes:
         raise InputError("no genes found; this should be a GFF3 or GTF file with CDS rows", path)
@@ -324,6 +324,12 @@ def _biotypes(values: dict[str, str], keys: Iterable[str] = _BIOTYPE_KEYS) -> li
 
 def _is_pseudo(node: _Node) -> bool:
     return any("pseudogen" in label for label in node.labels)
+
+
+def _is_spared(gene: _Node, transcript: _Node) -> bool:
+    """An antisense RNA runs across another gene by definition, and often across its promoter."""
+    labels = gene.labels + transcript.labels
+    return _is_pseudo(gene) or any("antisense" in label for label in labels)
 
 
 def _features(node: _Node, kind: FeatureKind) -> list[Feature]:
