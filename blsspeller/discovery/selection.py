@@ -3,6 +3,7 @@
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,8 @@ from blsspeller.discovery.table import MotifBatch, StoredBatch, stored_batches
 from blsspeller.errors import SettingsError
 from blsspeller.iupac import BASE_MASKS, BASES, LETTERS, MAX_WORD_LENGTH, reverse_complement
 
+_Compared = dict[tuple[int | None, float | None, int], NDArray[np.bool_]]
+"""The rows of a batch that meet an F and a C at a threshold. The cells of a grid share them."""
 _PADDING = 0
 """The code after the end of a packed word."""
 
@@ -105,11 +108,12 @@ def count_by_shape(run: Run, selections: Sequence[Selection]) -> NDArray[np.int6
         lengths, degenerate = word_lengths(batch.words), word_degeneracies(batch.words)
         # Neighbouring rows mostly have one shape, so count by runs of rows.
         changes = (lengths[1:] != lengths[:-1]) | (degenerate[1:] != degenerate[:-1])
-        firsts = np.append(0, np.flatnonzero(changes) + 1)
+        borders = [0, *np.flatnonzero(changes) + 1, len(batch)]
+        compared: _Compared = {}
         for cell, selection in zip(counts, checked, strict=True):
-            passes = _passing(batch, run.settings, selection)
-            by_run = np.add.reduceat(passes, firsts, dtype=np.int32)
-            np.add.at(cell, (lengths[firsts], degenerate[firsts]), by_run)
+            passes = _passing(batch, run.settings, selection, compared=compared)
+            for first, stop in pairwise(borders):
+                cell[lengths[first], degenerate[first]] += np.count_nonzero(passes[first:stop])
     return counts
 
 
@@ -181,10 +185,15 @@ def _has_thresholds(selection: Selection) -> bool:
 
 
 def _passing(
-    batch: StoredBatch, settings: Settings, selection: Selection, excess_to_beat: int | None = None
+    batch: StoredBatch,
+    settings: Settings,
+    selection: Selection,
+    excess_to_beat: int | None = None,
+    compared: _Compared | None = None,
 ) -> NDArray[np.bool_]:
     """Which rows are selected. If given, 2F less the doubled background must also beat a bound."""
     passes = np.ones(len(batch), dtype=bool)
+    compared = {} if compared is None else compared
     if _has_thresholds(selection) or excess_to_beat is not None:
         needed = _needed(batch, selection)
         if excess_to_beat is not None:
@@ -193,7 +202,10 @@ def _passing(
         passes = ~passes
         thresholds = _threshold_indices(settings, selection)
         for t, families in zip(thresholds, batch.families_at(thresholds), strict=True):
-            passes |= families >= np.repeat(needed[t], batch.group_rows)
+            key = selection.min_families, selection.min_confidence, t
+            if key not in compared:
+                compared[key] = families >= np.repeat(needed[t], batch.group_rows)
+            passes |= compared[key]
         if not passes.any():
             return passes
     if selection.min_length or selection.max_length:
