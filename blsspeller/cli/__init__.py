@@ -12,7 +12,7 @@ from blsspeller.errors import BlsspellerError, SettingsError
 # Each command is the function `command` of the module of its name, in the order of use.
 _COMMANDS = (
     "prepare", "discover", "filter", "fdr", "cluster", "locate", "compare", "enrich", "report",
-    "align", "train", "simulate",
+    "align", "train", "simulate", "draw",
 )  # fmt: skip
 
 

@@ -85,6 +85,12 @@ def parse_fasta(lines: Lines, path: Path, leaves: LeafFinder) -> Iterator[Draft]
     return iter(drafts.values())
 
 
+def stated_species(lines: Lines, path: Path) -> set[str]:
+    """Those that the headers name with species=."""
+    headers = (_parse_header(header, path, line) for line, header, _ in _records(lines, path))
+    return {species for _, species, _, _ in headers if species}
+
+
 def _records(lines: Lines, path: Path) -> Iterator[tuple[int, str, str]]:
     start, header = next(lines)
     body: list[str] = []

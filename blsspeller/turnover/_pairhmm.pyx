@@ -5,8 +5,9 @@ of the parent's side and j of the child's. Odds are against unrelated background
 and a match one dot product. Site blocks would multiply the states by a hundred, and are kept out
 of the lattice: see `_placements.pyx`.
 
-A path may skip an optional run (see `_columns.pyx`) without changing its state. Where it skips on
-both sides in a row, it does so on the child's first, so that no path is counted twice.
+A path may skip an optional run (see `_columns.pyx`) without changing its state. So that no path is
+counted twice, a side is skipped only right after a column of that side, or from a hub; and where
+both are, the child's side goes first.
 """
 
 from libc.math cimport exp, log
@@ -23,8 +24,13 @@ cimport cython
 import numpy as np
 
 cdef double TINY = 1e-250  # what is possible at all stays above this, however unlikely
+cdef double HUGE_FACTOR = 1e250  # tells a value below TINY from 0 without a branch
 cdef double LARGEST_EXPONENT = 500
 cdef int32_t START = -2  # in place of a placement: the traceback is complete
+
+cdef enum:
+    MOST_STATES = 256  # layout.MAX_REGION_STATES
+    SILENT = 0  # the kind of a hub
 
 
 @cython.final
@@ -38,9 +44,10 @@ cdef class Forward:
     cdef const int32_t[::1] kinds, parent_skips, child_skips
     cdef const double[::1] endings, parent_skip_weights, child_skip_weights
     cdef const double[::1] parent_keeps, child_keeps
-    cdef const double[:, ::1] transitions  # by target, then source
+    cdef const double[:, ::1] transitions  # by source, then target
     cdef const double[:, ::1] lifted, child_vectors
     cdef double[:, ::1] inflow, unskipped  # the present row: from blocks, and before parent skips
+    cdef double[:, ::1] onward
     cdef readonly double log_odds
 
     def __init__(self, model, branch, parent, child, low, high, *, double least_weight):
@@ -63,6 +70,8 @@ cdef class Forward:
 
     cdef allocate(self, const int32_t[::1] low, const int32_t[::1] high):
         cdef Py_ssize_t states = self.transitions.shape[0], i
+        if states > MOST_STATES:
+            raise ValueError("the regions have too many states")
         if not low.shape[0] == high.shape[0] == self.rows + 1:
             raise ValueError("the band needs a row for each boundary")
         cdef int64_t[::1] offsets = np.zeros(self.rows + 2, dtype=np.int64)
@@ -75,7 +84,7 @@ cdef class Forward:
         cdef double[::1] values = np.empty(offsets[self.rows + 1] * states)
         cdef double[::1] zeros = np.zeros(states)
         cdef double[:, ::1] scales = np.zeros((2, self.rows + 2))
-        self.inflow, self.unskipped = np.zeros((2, self.columns + 1, states))
+        self.inflow, self.unskipped, self.onward = np.zeros((3, self.columns + 1, states))
         self.buffers = low, high, offsets, values, zeros, scales
         self.lattice = Lattice(
             states, &low[0], &high[0], &offsets[0], &values[0], &zeros[0], &scales[0, 0],
@@ -150,7 +159,11 @@ cdef class Forward:
             j, weight = last_j, row_weight
             while j >= self.lattice.low[i]:
                 self.offer_sources(cursor, i, j, state, weight)
+                if self.kinds[state] == PARENT:
+                    break
                 j, weight = self.child_skips[j], weight * self.child_skip_weights[j]
+            if self.kinds[state] == CHILD:
+                break
             i, row_weight = self.parent_skips[i], row_weight * self.parent_skip(i)
 
     cdef void offer_sources(
@@ -167,50 +180,67 @@ cdef class Forward:
         i, j = i - (kind & PARENT != 0), j - (kind & CHILD != 0)
         cdef const double* values = cell(&self.lattice, i, j)
         for source in range(self.lattice.states):
-            arriving = values[source] * self.transitions[state, source]
+            arriving = values[source] * self.transitions[source, state]
             if wins(&cursor.seed, &cursor.total, weight * arriving):
                 cursor.i, cursor.j, cursor.state = i, j, source
 
 
 cdef inline double fill_row(Forward self, Py_ssize_t i, const Py_ssize_t states) noexcept:
-    """Returns the row's largest value."""
+    """Returns the row's largest value.
+
+    Each finished cell is multiplied by the transitions once, into `onward`. A state then only
+    picks its number from the neighbour that its kind comes from. The loops over states work on
+    local arrays and have no branches, so that the compiler can use vector instructions.
+    """
     cdef const Lattice* lattice = &self.lattice
     cdef const double* transitions = &self.transitions[0, 0]
     cdef const int32_t* kinds = &self.kinds[0]
     cdef double* inflow = &self.inflow[0, 0]
     cdef double* unskipped = &self.unskipped[0, 0]
-    cdef Py_ssize_t low = lattice.low[i], high = lattice.high[i], j, state, source, at
+    cdef Py_ssize_t low = lattice.low[i], j, state, source
     cdef double* out = cell(lattice, i, low)
-    cdef const double* skipped_row
-    cdef const double* skipped_column
-    cdef (const double*)[4] before  # by kind, the cell that such a state comes from
+    cdef double* onward = &self.onward[low, 0]  # of the row above, until it is overwritten
+    cdef const double* skipped
+    cdef (const double*)[4] before  # by kind
     cdef double[4] emissions
-    cdef double row_skip = self.parent_skip(i), value, largest = 0
-    cdef int kind
-    emissions[PARENT] = self.emission(PARENT, i, 0)
-    before[CHILD], before[PARENT] = lattice.zeros, cell(lattice, i - 1, low - 1)
-    for j in range(low, high + 1):
-        before[BOTH], before[PARENT] = before[PARENT], cell(lattice, i - 1, j)
+    cdef double[MOST_STATES] values, diagonal, sums, largest, skips_parent, skips_child
+    cdef double row_skip = self.parent_skip(i), weight
+    largest[0] = 0
+    skipped = onward - states if i and low > lattice.low[i - 1] else lattice.zeros
+    for state in range(states):
+        diagonal[state], largest[state] = skipped[state], 0
+        skips_parent[state], skips_child[state] = kinds[state] != CHILD, kinds[state] != PARENT
+    before[CHILD], before[BOTH] = lattice.zeros, diagonal
+    emissions[SILENT], emissions[PARENT] = 1, self.emission(PARENT, i, 0)
+    for j in range(low, lattice.high[i] + 1):
+        before[SILENT], before[PARENT] = inflow + j * states, onward
         emissions[BOTH], emissions[CHILD] = self.emission(BOTH, i, j), self.emission(CHILD, i, j)
-        skipped_row = cell(lattice, self.parent_skips[i], j)
-        skipped_column = lattice.zeros
-        if self.child_skips[j] >= low:
-            skipped_column = unskipped + self.child_skips[j] * states
         for state in range(states):
-            kind, at = kinds[state], j * states + state
-            if kind:
-                value = 0
-                for source in range(states):
-                    value += transitions[state * states + source] * before[kind][source]
-                value *= emissions[kind]
-            else:
-                value, inflow[at] = inflow[at], 0
-            unskipped[at] = value = value + self.child_skip_weights[j] * skipped_column[state]
-            value += row_skip * skipped_row[state]
-            out[state] = TINY if 0 < value < TINY else value
-            largest = max(largest, value)
-        before[CHILD] = out
+            values[state] = before[kinds[state]][state] * emissions[kinds[state]]
+        if self.child_skips[j] >= low:
+            skipped, weight = unskipped + self.child_skips[j] * states, self.child_skip_weights[j]
+            for state in range(states):
+                values[state] += weight * skips_child[state] * skipped[state]
+        for state in range(states):
+            unskipped[j * states + state] = values[state]
+        if row_skip:
+            skipped = cell(lattice, self.parent_skips[i], j)
+            for state in range(states):
+                values[state] += row_skip * skips_parent[state] * skipped[state]
+        for state in range(states):
+            values[state] = max(values[state], min(values[state] * HUGE_FACTOR, TINY))
+            largest[state] = max(largest[state], values[state])
+            diagonal[state], sums[state] = onward[state], 0
+        for source in range(states):
+            for state in range(states):
+                sums[state] += values[source] * transitions[source * states + state]
+        for state in range(states):
+            out[state], onward[state], inflow[j * states + state] = values[state], sums[state], 0
+        before[CHILD] = onward
         out += states
+        onward += states
         if self.placements.due_at_column[j] != ABSENT:
             self.placements.pass_column(i, j, inflow)
-    return largest
+    for state in range(states):
+        largest[0] = max(largest[0], largest[state])
+    return largest[0]

@@ -10,11 +10,11 @@ from blsspeller.turnover.profiles import Side
 
 Band = tuple[Indexes, Indexes]
 
-_WHOLE_CELLS = 400_000
+_WHOLE_CELLS = 160_000
 """A lattice up to this size is filled whole on the first pass."""
 _MOST_CELLS = 2_000_000
 _LEAST_REACH = 40
-_SEED_MARGIN = 50
+_SEED_MARGIN = 30
 _PATH_MARGIN = 5
 _MOST_REPEATS = 4
 

@@ -13,6 +13,7 @@ from blsspeller.errors import SettingsError
 from blsspeller.turnover.arrays import Floats, Indexes, indexes
 from blsspeller.turnover.builder import BORDER, Kind, Link, PairHmm, Probability, Region, certain
 
+MAX_REGION_STATES = 256
 _TOLERANCE = 1e-9
 
 
@@ -30,6 +31,8 @@ class Layout:
 
         hubs = [self._add_region(region) for region in hmm.regions]
         self.region_states = len(self._states)
+        if self.region_states > MAX_REGION_STATES:
+            raise SettingsError(f"the regions may have {MAX_REGION_STATES} states in all")
         starts = [self._add_link(link, hubs, first_classes) for link in hmm.links]
 
         self.block_starts = indexes([*starts, len(self._states)])
@@ -67,11 +70,11 @@ class Layout:
         return edges, values[self._link_functions]
 
     def region_transitions(self, edges: Floats) -> Floats:
-        """Among the regions' states, by target and then source."""
+        """Among the regions' states, by source and then target."""
         size = self.region_states
         inside = np.flatnonzero(self.sources[: self.arrival_starts[size]] < size)
         matrix = np.zeros((size, size))
-        np.add.at(matrix, (self.targets[inside], self.sources[inside]), edges[inside])
+        np.add.at(matrix, (self.sources[inside], self.targets[inside]), edges[inside])
         return matrix
 
     def exits(self, edges: Floats) -> Floats:

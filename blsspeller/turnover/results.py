@@ -7,10 +7,15 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import TypeVar, get_type_hints
 
+from blsspeller.errors import InputError, SettingsError
 from blsspeller.family import Family
-from blsspeller.formats.fasta import write_families
-from blsspeller.formats.newick import format_tree
+from blsspeller.formats.families import read_families
+from blsspeller.formats.fasta import stated_species, write_families
+from blsspeller.formats.newick import format_tree, parse_tree
+from blsspeller.formats.table import read_table
+from blsspeller.formats.text import open_text
 from blsspeller.tree import Tree
 
 ALIGNMENT, SITES, EVENTS, TREES, MODEL = (
@@ -82,6 +87,7 @@ def with_node_names(tree: Tree) -> Tree:
     return Tree(tree.parents, tree.lengths, tuple(names))
 
 
+_Record = TypeVar("_Record", Site, Event)
 _SITE_COLUMNS = tuple(field.name for field in fields(Site))
 _EVENT_COLUMNS = tuple(field.name for field in fields(Event))
 _HEADERS = {SITES: _SITE_COLUMNS, EVENTS: _EVENT_COLUMNS, TREES: ("tree",)}
@@ -122,3 +128,42 @@ def write_files(folder: Path, parts: Iterable[dict[str, str]]) -> Counter[str]:
 def _cells(record: Site | Event, columns: tuple[str, ...]) -> list[object]:
     values = (getattr(record, column) for column in columns)
     return [f"{value:.3f}" if isinstance(value, float) else value for value in values]
+
+
+def read_result(folder: Path, name: str | None = None) -> AlignedFamily:
+    """One family of a result folder. The name may be left out if there is no other."""
+    if not (folder / ALIGNMENT).is_file():
+        raise InputError("this is no finished result of align or simulate", folder)
+    trees = {row.cells[0]: row for row in read_table(folder / TREES, "family", "tree").rows}
+    if name is None and len(trees) == 1:
+        (name,) = trees
+    if name not in trees:
+        cause = f"has no family {name}" if name else f"has {len(trees):,} families"
+        raise SettingsError(f"{folder} {cause}; name one with --family, such as {min(trees)}")
+    with open_text(folder / ALIGNMENT) as text:
+        species = sorted(stated_species(enumerate(text, 1), folder / ALIGNMENT))
+    star = Tree((*(len(species) for _ in species), -1), (1.0,) * (len(species) + 1), (*species, ""))
+    families = read_families(folder / ALIGNMENT, tree=star, aligned=True)
+    family = next((family for family in families if family.name == name), None)
+    if family is None:
+        raise InputError(f"the family {name} is missing", folder / ALIGNMENT)
+    return AlignedFamily(
+        family,
+        parse_tree(trees[name].cells[1], folder / TREES, trees[name].line),
+        _read_records(folder / SITES, Site, name),
+        _read_records(folder / EVENTS, Event, name),
+    )
+
+
+def _read_records(path: Path, kind: type[_Record], family: str) -> tuple[_Record, ...]:
+    types = get_type_hints(kind)
+    table = read_table(path, "family", *types)
+    key, places = table.column("family"), {name: table.column(name) for name in types}
+    records = []
+    for row in table.rows:
+        if row.cells[key] == family:
+            try:
+                records.append(kind(**{n: types[n](row.cells[at]) for n, at in places.items()}))
+            except ValueError as error:
+                raise InputError(str(error), path, row.line) from None
+    return tuple(records)

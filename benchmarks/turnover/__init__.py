@@ -1,0 +1,1 @@
+"""Accuracy and cost of `align` and `train`: python -m benchmarks.turnover --help"""
