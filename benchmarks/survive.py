@@ -20,18 +20,26 @@ _OTHER_FAULTS = ("fill disk", "kill worker", "damage shard", "interrupt", "termi
 def _trials(subject: Subject, kills: int, others: int, seed: int) -> Iterator[tuple[str, Verdict]]:
     """Stages take turns, so that the short ones are hit too."""
     stages = subject.usual[1]
-    long_stages = sorted(range(1, len(stages)), key=lambda stage: -stages[stage][1])[:2]
+    names = [name for name, _ in stages]
+    steps = [i for i, name in enumerate(names) if f"after {name}" in names and name != "commit"]
     plan = [
         (("kill all", "kill parent")[number // len(stages) % 2], number % len(stages))
         for number in range(kills)
     ]
     for fault in _OTHER_FAULTS:
-        plan += [(fault, stage) for stage in islice(cycle(long_stages), others)]
+        after = fault == "damage shard"  # when there are sure to be some
+        plan += [(fault, step + after) for step in islice(cycle(steps), others)]
     for number, (fault, stage) in enumerate(plan):
         click.echo(f"{subject.arguments[0]}: {fault} in {stages[stage][0]!r}", err=True)
         verdict = subject.trial(fault, stage, f"{seed}/{number}")
-        if verdict.workers or fault != "kill worker":  # else it came before any had started
+        if _met_its_fault(fault, verdict):
             yield fault, verdict
+
+
+def _met_its_fault(fault: str, verdict: Verdict) -> bool:
+    """A fault may come too early or too late to matter, and that run is not counted."""
+    hits = {"kill worker": verdict.workers, "damage shard": verdict.shards_redone}
+    return bool(hits.get(fault, verdict.code))
 
 
 @click.command()

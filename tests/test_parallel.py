@@ -90,7 +90,7 @@ def test_a_script_needs_no_main_guard(tmp_path, method):
 
 
 COMMAND = """
-import hashlib, pathlib, sys, os
+import hashlib, os, pathlib, signal
 from functools import partial
 import click
 from blsspeller import cli
@@ -107,6 +107,7 @@ def command(resources):
     with open_executor(resources) as executor:
         list(executor.map(partial(sign_in_and_sleep, pathlib.Path()), range(9)))
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts without it
 type(cli.main).get_command = lambda *_: command
 cli.main()
 """

@@ -94,6 +94,7 @@ if __name__ == "__main__":
     fault, stage, delay, *arguments = sys.argv[1:]
     stages = Stages(fault, int(stage), float(delay))
     watch(stages)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts without it
     subtrees.WORK_PER_BATCH /= 100  # so that a small input has several checkpoints
     stages.begin("start")
     try:
