@@ -123,7 +123,7 @@ cli.main()
     ],
 )
 def test_a_signal_stops_everything_without_waiting_for_tasks(tmp_path, jobs, send, number):
-    options = {"cwd": tmp_path, "stderr": subprocess.PIPE, "start_new_session": True}
+    options = {"cwd": tmp_path, "stderr": subprocess.PIPE, "process_group": 0}
     with python("-c", COMMAND, "toy", "--jobs", jobs, "--quiet", **options) as process:
         wait_until(lambda: len(list(tmp_path.glob("*.pid"))) == jobs)
         send(process.pid, number)

@@ -71,7 +71,7 @@ class Subject:
         arguments = (fault, stage, delay, *self.arguments, "-o", "out", *options)
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         with python(
-            "-m", "tests.victim", *arguments, cwd=self.folder, start_new_session=True, **pipes
+            "-m", "tests.victim", *arguments, cwd=self.folder, process_group=0, **pipes
         ) as process:
             notes, messages = process.communicate(timeout=3600)  # workers hold these pipes too
         assert "Traceback" not in messages, messages
