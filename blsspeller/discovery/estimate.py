@@ -106,6 +106,9 @@ def check_disk(
         if fits(*_disk(1.5 * spilled, 1.5 * kept, settings)):
             advice = f"--min-families {families} --min-confidence {confidence} would fit"
             break
+    if not search.shards.names(f"{search.name}-pass"):
+        for name in search.shards.names():  # or other settings would be refused as a change
+            search.shards.remove(name)
     raise BlsspellerError(
         f"these settings would keep about {foretold.motifs:,} motifs, and need "
         f"{format_size(foretold.result_bytes)} of disk for them and "
