@@ -234,6 +234,7 @@ def test_distances_and_the_family_view_equal_a_plain_search(tmp_path, mode):
     )
     first = view.rows[0]
     assert list(first.distances) == distances[view.target.family]
+    assert view.rows[1].shown == first.shown == min(first.distances)
     assert first.letters[1] in ("GACA", "GATA")
     bases = first.gene.sequence.replace("-", "")
     assert "".join(first.letters) in f"{bases} {reverse_complement(bases)}"

@@ -128,10 +128,13 @@ class TargetFinder:
         first = int(self._run.corpus.family_genes[target.family_number])
         tree = family_tree(self._run, family)
         by_leaf: dict[str, list[GeneRow]] = {leaf: [] for leaf in tree.leaves}
-        searched = zip(family.genes, searched_rows(family, self._run.settings), strict=True)
-        for number, (gene, letters) in enumerate(searched, first):
+        searched = [row.decode() for row in searched_rows(family, self._run.settings)]
+        index = family.genes.index(target.gene)
+        own = sites.take(sites.genes == first + index)
+        anchor = len(searched[index]) - int(own.offsets[np.lexsort((own.offsets, own.bls))[-1]])
+        for number, (gene, letters) in enumerate(zip(family.genes, searched, strict=True), first):
             own = sites.take(sites.genes == number)
-            row = _gene_row(gene, family.leaf_of(gene), letters.decode(), own, target.distance)
+            row = _gene_row(gene, family.leaf_of(gene), letters, own, len(letters) - anchor)
             by_leaf[row.leaf].append(row)
         rows = []
         for paralogs in by_leaf.values():
@@ -147,13 +150,16 @@ def family_tree(run: Run, family: Family) -> Tree:
 
 
 def _gene_row(gene: Gene, leaf: str, searched: str, sites: Sites, near: int) -> GeneRow:
-    """The site that is spelled out is the one whose distance is closest to `near`."""
+    """The site that is spelled out is the one closest to the offset `near`.
+
+    That is as far from the row's end as the target's best site: in an alignment, the same column.
+    """
     bases = searched.replace(GAP, "").upper()
     starts = [offset - searched.count(GAP, 0, offset) for offset in sites.offsets.tolist()]
     distances = tuple(len(bases) - sites.width - start for start in starts)
     if not distances:
         return GeneRow(gene, leaf, len(bases), (), None, ("", "", ""))
-    chosen = min(range(len(starts)), key=lambda n: abs(distances[n] - near))
+    chosen = int(np.abs(sites.offsets - near).argmin())
     start, end = starts[chosen], starts[chosen] + sites.width
     before, site, after = bases[:start][-_FLANK:], bases[start:end], bases[end : end + _FLANK]
     if sites.strands[chosen] < 0:
