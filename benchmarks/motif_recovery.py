@@ -1,6 +1,6 @@
 """How `cluster` does on simulated families: planted motifs found, and motifs in neutral ones.
 
-python -m benchmarks.motif_recovery [--seed N]
+python -m benchmarks.motif_recovery [--seed N] [CASE...]
 """
 
 import argparse
@@ -34,9 +34,11 @@ SITES_EACH = 100
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seed", type=int, default=0)
-    first_seed = parser.parse_args().seed * len(CASES)
+    parser.add_argument("cases", type=int, nargs="*", help="rows of CASES, from 0; default: all")
+    options = parser.parse_args()
     print("species\tdepth\tfamilies\tlength\tmode\tfound\tonce\tothers\tneutral")
-    for seed, case in enumerate(CASES, first_seed):
+    for number in options.cases or range(len(CASES)):
+        seed, case = options.seed * len(CASES) + number, CASES[number]
         species, depth, families, length = case
         tree, motifs = coalescent_tree(seed, species, depth), random_motifs(seed, MOTIFS)
         planted = planted_families(seed, tree, motifs, families, length, SITES_EACH)
