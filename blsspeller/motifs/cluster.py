@@ -138,7 +138,7 @@ def _summarize(run: Run, findings: list[Finding], wanted: int) -> Clustering:
     for species in run.totals.species if found else ():
         species_map = SpeciesMap(run, species)
         site_counts += [len(species_map.distinct_rows(sites)) for sites in found]
-    motifs = []
+    motifs: list[ClusteredMotif] = []
     for finding, sites, site_count in zip(ranked, found, site_counts.tolist(), strict=True):
         motif = Motif.from_counts(f"M{len(motifs) + 1}", finding.counts, name=finding.word)
         motifs.append(
