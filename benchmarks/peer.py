@@ -2,6 +2,7 @@
 
 import random
 import re
+import shlex
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -30,21 +31,21 @@ def time_peer(
     """What the peer takes to list the conserved words of the families to /dev/null."""
     sample = _even_sample(families, sample_size)
     divisor = sum(tree.pruned({gene.species for f in families for gene in f.genes}).lengths)
+    options = [
+        settings.mode.upper(),
+        _ALPHABET_NUMBERS[settings.alphabet],
+        ",".join(str(percent / 100) for percent in settings.bls),
+        settings.max_degenerate,
+        settings.min_length,
+        settings.max_length + 1,  # exclusive
+    ]
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "families.txt"
-        path.write_text("".join(peer_text(family, tree, divisor) for family in sample))
-        cost = measure(
-            [
-                peer,
-                path,
-                settings.mode.upper(),
-                _ALPHABET_NUMBERS[settings.alphabet],
-                ",".join(str(percent / 100) for percent in settings.bls),
-                settings.max_degenerate,
-                settings.min_length,
-                settings.max_length + 1,  # exclusive
-            ]
-        )
+        commands = []
+        for half in range(2):  # two at once, as `discover` runs
+            path = Path(folder) / f"families{half}.txt"
+            path.write_text("".join(peer_text(family, tree, divisor) for family in sample[half::2]))
+            commands.append(shlex.join(map(str, [peer, path, *options])))
+        cost = measure(["sh", "-c", "{} & {} && wait $!".format(*commands)])
     motifs = sum(map(int, re.findall(r"counted (\d+) valid motifs", cost.stderr)))
     return PeerCost(cost.cpu_seconds * len(families) / len(sample), motifs / len(sample))
 

@@ -118,6 +118,7 @@ class Bench:
         command = [*BLSSPELLER, "discover", fasta, "--tree", newick, "-o", output]
         command += ["--jobs", job.jobs, "--memory", f"{MEMORY_GB}G", *_options(job.settings)]
         cost = measure(command, watch=watched)
+        click.echo(f"{job}\n{cost.stderr}", err=True)
         run = Run.open(output)
         outcome = Outcome(
             cost,
