@@ -123,6 +123,7 @@ def test_training_recovers_the_parameters():
     assert found.indels.short_extension(0.15) == pytest.approx(0.33, abs=0.08)
     assert found.sites.density == pytest.approx(0.02, rel=0.25)
     assert found.sites.turnover == pytest.approx(1.0, rel=0.4)
+    assert found.sites.speed == pytest.approx(1.0, rel=0.3)
     assert found.sites.shares == pytest.approx(truth.sites.shares, abs=0.1)
 
 

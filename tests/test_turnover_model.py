@@ -186,6 +186,7 @@ def test_competition_equals_the_sum_over_all_parses(seed):
             total += odds[[*chosen]].prod()
             shares[[*chosen]] += odds[[*chosen]].prod()
     items = indexes([starts, ends, 0 * starts, 0 * starts])
+    assert _clusters.log_total(items, np.log(odds), np.ones(1)) == pytest.approx(np.log(total))
     np.testing.assert_allclose(_clusters.compete(items, np.log(odds), np.ones(1)), shares / total)
 
 

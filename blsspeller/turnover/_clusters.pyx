@@ -259,6 +259,12 @@ def compete(const int32_t[:, ::1] items, const double[::1] log_odds, const doubl
     return result
 
 
+def log_total(const int32_t[:, ::1] items, const double[::1] log_odds, const double[::1] endings):
+    """The log odds of all the parses that `compete` sums over."""
+    cdef Py_ssize_t width = np.max(items[1], initial=0)
+    return sweep(items, log_odds, 1, width, np.asarray(endings) > 0)[width, 0]
+
+
 cdef double[:, ::1] sweep(
     const int32_t[:, ::1] items, const double[::1] log_odds, bint backwards, Py_ssize_t width, first
 ):

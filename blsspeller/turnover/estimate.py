@@ -11,12 +11,15 @@ from blsspeller.turnover.arrays import Floats
 from blsspeller.turnover.model import Model
 from blsspeller.turnover.parameters import MAX_DENSITY, Indels, Parameters, Sites
 from blsspeller.turnover.substitution import Classes, gtr
-from blsspeller.turnover.tally import Tally
+from blsspeller.turnover.tally import SPEED_STEPS, Tally
 
 _PRIOR_SPREAD = 3.0
 """Of the log or logit of a number, around its default."""
 _PRIOR_SITES = 1.0
-"""Each factor starts with this many sites, and the count of losses with as many."""
+"""Is added to the counts of sites, stretches and losses."""
+_PRIOR_SHARE = 4.0
+"""Sites for each factor. With fewer, one that a small sample happens to lack is never called."""
+_SPEED_SPREAD = 0.5
 
 
 def estimate_background(model: Model, tally: Tally) -> Parameters:
@@ -79,17 +82,28 @@ def _indels(parameters: Parameters, tally: Tally) -> Indels:
 
 def _sites(model: Model, scale: float, tally: Tally) -> Sites:
     usual, total = Sites(), sum(tally.sites.values())
-    counts = {factor.id: tally.sites[factor.id] + _PRIOR_SITES for factor in model.factors}
+    counts = {factor.id: tally.sites[factor.id] + _PRIOR_SHARE for factor in model.factors}
     steps = max(tally.positions, 0) + total + _PRIOR_SITES / usual.density
     density = min((total + _PRIOR_SITES) / steps, 0.99 * MAX_DENSITY)
     exposure = tally.exposure * scale + _PRIOR_SITES / usual.turnover
     return replace(
         model.parameters.sites,
         density=density,
+        speed=_speed(model.parameters.sites.speed, tally.speed_odds),
         shares={factor: count / sum(counts.values()) for factor, count in counts.items()},
         turnover=float((tally.losses + _PRIOR_SITES) / exposure),
         conserved_density=float(min((tally.stretches + _PRIOR_SITES) / steps, 0.5)),
     )
+
+
+def _speed(speed: float, log_odds: Floats) -> float:
+    """The top of the parabola through the speeds that were tried, or the better end."""
+    logs = np.log(speed) + np.array(SPEED_STEPS)
+    if not np.isfinite(log_odds).all():
+        return speed
+    curve = np.polyfit(logs, log_odds - (logs / _SPEED_SPREAD) ** 2 / 2, 2)
+    between = np.linspace(logs[0], logs[-1], 61)
+    return float(np.exp(between[np.polyval(curve, between).argmax()]))
 
 
 def _maximize(log_likelihood: Callable[[Floats], float], start: Floats, usual: Floats) -> Floats:

@@ -78,7 +78,7 @@ class Model:
         self.first_classes = indexes(1 + np.cumsum(self.widths) - self.widths)
         stretch = np.tile(self.frequencies, (_STRETCH_WIDTH, 1))
         columns = np.vstack([*(element.columns for element in self.elements), stretch])
-        speeds = np.ones(len(columns))
+        speeds = np.full(len(columns), float(parameters.sites.speed))
         speeds[-_STRETCH_WIDTH:] = _STRETCH_SPEED
         background = gtr(self.frequencies, parameters.exchange_rates)
         self.classes = Classes(background, self.frequencies, columns, speeds)

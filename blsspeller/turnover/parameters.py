@@ -67,6 +67,8 @@ class Sites:
     """Site starts for each background position."""
     turnover: float = 0.4
     """The rate at which a site is lost. Gains balance the losses."""
+    speed: float = 1.0
+    """Multiplies the rates of substitution that the matrices imply."""
     shares: Mapping[str, float] = field(default_factory=dict)
     """Each factor's relative abundance, by id. A factor that is not named gets the mean."""
     overlap: float = 0.05
@@ -79,6 +81,7 @@ class Sites:
     def __post_init__(self) -> None:
         _check("density", self.density, below=MAX_DENSITY, zero=False)
         _check("turnover", self.turnover)
+        _check("speed", self.speed, zero=False)
         _check("overlap", self.overlap)
         _check("conserved_density", self.conserved_density, below=1)
         _check("threshold", self.threshold, below=1, zero=False)

@@ -31,6 +31,8 @@ class Posterior:
     lost: Floats
     stretches: float
     """The expected number of conserved stretches at the root."""
+    log_odds: float
+    """Of the letters and gaps with any sites, against those with none."""
 
 
 def site_posterior(
@@ -57,11 +59,9 @@ def site_posterior(
     items = np.hstack(
         [np.vstack([spans[:, owners], regions]), np.vstack([pair_spans, 0 * pair_spans])]
     )
-    chances = _clusters.compete(
-        indexes(items),
-        np.concatenate([log_odds[owners] + log_shares, pair_odds]),
-        np.array([*model.hmm.endings.values()]),
-    )
+    item_odds = np.concatenate([log_odds[owners] + log_shares, pair_odds])
+    contest = indexes(items), item_odds, np.array([*model.hmm.endings.values()])
+    chances = _clusters.compete(*contest)
     paired = chances[len(owners) :]
     probabilities = np.bincount(
         np.concatenate([owners, *pairs]), np.concatenate([chances, paired]), len(elements)
@@ -78,6 +78,7 @@ def site_posterior(
         arisen * weights,
         lost * weights,
         stretches=float(probabilities[at_root].sum()),
+        log_odds=_clusters.log_total(*contest),
     )
 
 

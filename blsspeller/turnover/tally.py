@@ -16,6 +16,9 @@ from blsspeller.turnover.model import Model
 from blsspeller.turnover.posterior import Posterior
 from blsspeller.turnover.profiles import letter_vectors
 
+SPEED_STEPS = (-0.3, 0.0, 0.3)
+"""Logs of the factors by which the sites' speed is varied, to see which way it should go."""
+
 
 @dataclass
 class Tally:
@@ -37,6 +40,9 @@ class Tally:
     losses: float = 0
     exposure: float = 0
     """The branch length along which there was a site to lose."""
+
+    speed_odds: Floats = field(default_factory=lambda: np.zeros(len(SPEED_STEPS)))
+    """The log odds of the sites at each of the `SPEED_STEPS`."""
 
     def add_path(
         self, model: Model, length: float, parent: Floats, child: Floats, path: Indexes

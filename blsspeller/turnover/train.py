@@ -6,10 +6,11 @@ fitted to whole families, since only these show which are real and where they we
 """
 
 import logging
+import math
 import statistics
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +31,7 @@ from blsspeller.turnover.parameters import Parameters
 from blsspeller.turnover.posterior import site_posterior
 from blsspeller.turnover.profiles import leaf_profiles
 from blsspeller.turnover.sampler import Sampler
-from blsspeller.turnover.tally import Tally
+from blsspeller.turnover.tally import SPEED_STEPS, Tally
 from blsspeller.turnover.tuning import read_known_sites, tune
 
 _log = logging.getLogger(__name__)
@@ -132,6 +133,7 @@ def fit(
                 tally = Tally()
             if turn in stage.fresh_starts:
                 chains[:] = [_Chain(chain.problem) for chain in chains]
+            tally.speed_odds[:] = 0  # they hold only around this round's speed
             step = partial(_advance, model, stage.of_sites, (seed, number))
             _run_round(step, chains, tally, executor, f"Fitting, round {number} of {rounds}")
             estimate = estimate_sites if stage.of_sites else estimate_background
@@ -183,10 +185,23 @@ def _advance(
             history = sampler.history()
         if of_sites:
             leaves = leaf_profiles(model, problem.sequences, model.log_cutoffs)
-            posterior = site_posterior(model, history, leaves, history.columns())
+            columns = history.columns()
+            trials = [site_posterior(m, history, leaves, columns) for m in _at_speed_steps(model)]
+            posterior = trials[SPEED_STEPS.index(0)]
             tally.add_sites(model, problem.tree, len(history.origins[-1]), posterior)
+            tally.speed_odds += [trial.log_odds for trial in trials]
         advanced.append(_Chain(problem, history))
     return advanced, tally
+
+
+@lru_cache(maxsize=1)
+def _at_speed_steps(model: Model) -> list[Model]:
+    sites = model.parameters.sites
+    varied = (replace(sites, speed=sites.speed * math.exp(step)) for step in SPEED_STEPS)
+    return [
+        model if each == sites else model.with_parameters(replace(model.parameters, sites=each))
+        for each in varied
+    ]
 
 
 def _close_pairs(problem: Problem) -> Iterator[Problem]:
