@@ -71,7 +71,7 @@ def gather(
     fdr_tables = stored_fdr_tables(run)
 
     found = cluster(run, top=top, resources=resources).motifs
-    _log.info("Gathering the evidence for %d motifs in %s.", len(found), species_map.species)
+    _log.info("Gathering each motif's evidence in %s.", species_map.species)
     matches = defaultdict(list)
     matrices = [one.motif for one in found]
     for match in compare(matrices, collection, max_q=_WEAKEST_Q, top=_MATCHES_SHOWN):
