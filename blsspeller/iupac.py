@@ -1,14 +1,12 @@
 """The IUPAC nucleotide letters, and the alphabets that words are spelled in."""
 
+from Bio.Data.IUPACData import ambiguous_dna_complement, ambiguous_dna_values
+
 BASES = "ACGT"
 LETTERS = "ABCDGHKMNRSTVWY"
 """In alphabetical order. A packed word holds each letter's place here, counted from 1."""
 
-BASES_OF = {
-    "A": "A", "C": "C", "G": "G", "T": "T",
-    "R": "AG", "Y": "CT", "S": "CG", "W": "AT", "K": "GT", "M": "AC",
-    "B": "CGT", "D": "AGT", "H": "ACT", "V": "ACG", "N": "ACGT",
-}  # fmt: skip
+BASES_OF: dict[str, str] = {letter: ambiguous_dna_values[letter] for letter in LETTERS}
 
 BASE_MASKS = {
     letter: sum(1 << BASES.index(base) for base in bases) for letter, bases in BASES_OF.items()
@@ -20,7 +18,7 @@ ALPHABETS = {"exact": "", "n": "N", "twofold": "KMNRSWY", "iupac": "BDHKMNRSVWY"
 
 MAX_WORD_LENGTH = 16
 
-_COMPLEMENTS = "TVGHCDMKNYSABWR"
+_COMPLEMENTS = "".join(ambiguous_dna_complement[letter] for letter in LETTERS)
 _COMPLEMENT = str.maketrans(
     LETTERS + "U" + LETTERS.lower() + "u", _COMPLEMENTS + "A" + _COMPLEMENTS.lower() + "a"
 )

@@ -25,6 +25,7 @@ from blsspeller.formats.newick import read_tree
 from blsspeller.formats.words import read_words
 from blsspeller.iupac import LETTERS, MAX_WORD_LENGTH, canonical, degeneracy
 from blsspeller.parallel import Executor, Resources, open_executor
+from blsspeller.parallel.executor import LEAST_TASK_MEMORY
 from blsspeller.shards import Shards
 from blsspeller.tree import Tree
 from blsspeller.workspace import Workspace
@@ -83,6 +84,8 @@ def discover(
                 foretold = estimate(search, windows, examples, settings, executor)
                 check_disk(search, windows, examples, settings, foretold, table)
                 _log.info(summary.describe_estimate(foretold))
+                if executor.worker_memory <= LEAST_TASK_MEMORY:
+                    _log.warning("--memory is too small for this input, and may be exceeded.")
                 tallied = tally(search, windows, *rule, executor)
                 merged = write_table(search, tallied, settings, table, executor)
                 motifs, best = merged.motifs, merged.best

@@ -92,7 +92,8 @@ def check_disk(
             return temporary + result <= scratch_room
         return temporary <= scratch_room and result <= output_room
 
-    if fits(foretold.temporary_bytes, foretold.result_bytes):
+    # Without a sample, the size of the result is only a bound, and far too high to refuse by.
+    if fits(foretold.temporary_bytes, foretold.result_bytes * foretold.sampled):
         return
     spilled_per_kept = examples.weights.sum() / max(foretold.motifs, 1)
     choices = [
