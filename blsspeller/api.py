@@ -14,11 +14,13 @@ from blsspeller.motifs.cluster import cluster
 from blsspeller.motifs.compare import compare
 from blsspeller.motifs.enrich import enrich
 from blsspeller.motifs.locate import locate
+from blsspeller.motifs.regions import locate_regions
 from blsspeller.parallel import Resources, parse_size
 from blsspeller.promoters.prepare import prepare
 from blsspeller.promoters.settings import PromoterSettings
 from blsspeller.report.page import report
 from blsspeller.turnover.align import align
+from blsspeller.turnover.figure import draw
 from blsspeller.turnover.simulate import simulate
 from blsspeller.turnover.train import train
 
@@ -36,11 +38,13 @@ __all__ = [
     "compare",
     "count_motifs",
     "discover",
+    "draw",
     "enrich",
     "estimate_discovery",
     "estimate_fdr",
     "filter_motifs",
     "locate",
+    "locate_regions",
     "parse_size",
     "prepare",
     "read_families",

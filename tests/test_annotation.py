@@ -125,7 +125,10 @@ def test_without_cds_rows_only_the_tss_can_be_the_anchor(tmp_path):
         (FeatureKind.REPEAT, "long_terminal_repeat mobile_genetic_element TY1/TY2_soloLTR"),
         (FeatureKind.REPEAT, "LINE_element MITE helitron Gypsy_LTR_retrotransposon"),
         (None, "region intron pseudogene centromere TF_binding_site RNAi_reagent mRNA"),
-        (None, "transposable_element_insertion_site promoter enhancer RNA_seq_junction antisense_RNA"),
+        (
+            None,
+            "transposable_element_insertion_site promoter enhancer RNA_seq_junction antisense_RNA",
+        ),
     ],
 )
 def test_which_rows_are_masked(read, kind, row_types):

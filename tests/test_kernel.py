@@ -14,8 +14,6 @@ from blsspeller.discovery.selection import select_motifs
 from blsspeller.discovery.settings import Settings
 from blsspeller.family import Family, Gene
 from blsspeller.formats.newick import parse_tree
-from blsspeller.discovery.settings import Settings
-from blsspeller.family import Family, Gene
 from blsspeller.iupac import degeneracy
 from blsspeller.parallel import Resources, open_executor
 from blsspeller.shards import Shards
