@@ -184,3 +184,10 @@ def test_a_window_that_starts_on_a_blank_hides_no_word(tmp_path, executor):
     ]
     case = families, tree, settings
     assert fast_table(*case, tmp_path, executor) == reference_table(*case)
+
+
+def test_large_groups_are_not_listed_to_save_a_few_bins(monkeypatch):
+    monkeypatch.setattr(windows, "MOST_BINS", 0)
+    low, high = np.zeros((3, 1), np.int32), np.array([[0], [0], [5000]], np.int32)
+    wide = windows.Windows(np.ones(3, bool), np.zeros(3, bool), low, high)
+    assert wide.with_fewer_bins(np.array([10, 100_000, 100_000])).listed.tolist() == [1, 0, 1]

@@ -16,6 +16,7 @@ MAX_LISTED_WORDS = 1 << 21
 MOST_BINS = 1 << 23
 """Beyond this, the groups with the most bins for their size are listed, if they are small."""
 
+_MOST_WORDS_PER_BIN = 64
 _SPARE_BINS = 3
 
 
@@ -41,7 +42,8 @@ class Windows:
         order = np.argsort(bins / populations, kind="stable")
         over = np.empty(len(bins), dtype=bool)
         over[order] = np.cumsum(bins[order]) > MOST_BINS
-        list_it = self.tallied & (populations <= MAX_LISTED_WORDS) & (over | (bins > populations))
+        worth = np.minimum(bins * np.where(over, _MOST_WORDS_PER_BIN, 1), MAX_LISTED_WORDS)
+        list_it = self.tallied & (populations < worth)
         return replace(self, tallied=self.tallied & ~list_it, listed=self.listed | list_it)
 
     def needed(self, min_families: int, min_confidence: float) -> NDArray[np.uint32]:
