@@ -95,7 +95,7 @@ def _repeated(tree: Tree, copies: int) -> Tree:
 
 
 @click.command()
-@click.option("--families", default=8)
+@click.option("--families", default=20)
 def designs(families: int) -> None:
     """The full model against complete orthology and the phylo-HMM, with much turnover."""
     tree, model = _fly(replace(_PAPER, sites=Sites(density=0.02, turnover=0.5 / _SCALE)))

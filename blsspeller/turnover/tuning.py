@@ -12,6 +12,7 @@ import numpy as np
 from blsspeller.errors import InputError, SettingsError
 from blsspeller.family import GAP, Family
 from blsspeller.formats.table import read_table
+from blsspeller.formats.text import excerpt
 from blsspeller.motif import Motif
 from blsspeller.parallel import Executor
 from blsspeller.turnover.arrays import Floats
@@ -88,11 +89,12 @@ def read_known_sites(
         if len(row.cells) <= max(places):
             raise refuse("a site needs a gene, a start, an end and a factor")
         name, start, end, factor = (row.cells[place] for place in places)
+        start, end = start.removesuffix(".0"), end.removesuffix(".0")  # as pandas may write them
         found = genes.get(name) or first_genes.get(name, [])
         if family_place is not None:
             found = [each for each in found if each[0] == row.cells[family_place]]
         if not found:
-            raise refuse(f"the input has no gene {name}")
+            raise refuse(f"the input has no gene {excerpt(name)}")
         if len(found) > 1:
             raise refuse(f"several families have a gene {name}; add a column named family")
         family_name, gene = found[0]
