@@ -191,3 +191,16 @@ def test_large_groups_are_not_listed_to_save_a_few_bins(monkeypatch):
     low, high = np.zeros((3, 1), np.int32), np.array([[0], [0], [5000]], np.int32)
     wide = windows.Windows(np.ones(3, bool), np.zeros(3, bool), low, high)
     assert wide.with_fewer_bins(np.array([10, 100_000, 100_000])).listed.tolist() == [1, 0, 1]
+
+
+def test_a_family_beyond_the_budget_is_gathered_with_the_others(monkeypatch, tmp_path, executor):
+    """Or every node that it shares with them would cost a scan of the whole input."""
+    monkeypatch.setattr(search, "MOST_SUFFIXES", 100)
+    families = [
+        Family(f"F{i}", tuple(Gene(name, name, "ACGTCA" + "A" * tail) for name in "AB"))
+        for i, tail in enumerate([0, 1000, 0])
+    ]
+    settings = Settings(min_length=4, max_length=4, max_degenerate=0)
+    begun = started(families, parse_tree("(A:1,B:1);"), settings, tmp_path, executor)
+    lists = search.blocks(begun.speller(1 << 30), ((0, 1), (1, 2)))
+    assert [len(suffixes) for suffixes in lists] == [6]  # CGTC, in each gene

@@ -59,7 +59,9 @@ class Search:
 
     def speller(self, memory: int) -> _speller.Speller:
         strands = self.strands
-        return kernel.Speller(strands, strands.scorers(), self.plan, self.list_capacity(memory))
+        # A family joins a list only if all its positions would fit, though few of them match.
+        capacity = min(self.list_capacity(memory) + strands.largest_family, strands.suffixes)
+        return kernel.Speller(strands, strands.scorers(), self.plan, capacity)
 
 
 def blocks(speller: _speller.Speller, key: Key) -> Iterator[NDArray[np.uint64]]:
