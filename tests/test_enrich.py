@@ -162,3 +162,13 @@ def test_the_command_writes_a_table_and_says_what_it_left_out(tmp_path):
         ["q", "all", "1", "1", "0", "0.200", "0.000"],
     ]
     assert "left out 1 of 3 rows" in result.stderr
+
+
+@pytest.mark.parametrize("pair", [("X", "chrX"), ("chrX", "X")])
+def test_a_table_pairs_the_names_of_chromosomes(tmp_path, pair):
+    run = make_run(tmp_path, [("X", 0, "+", "A" * 11)])
+    sites = bed(tmp_path / "s.bed", [("X", 1, 3), ("X", 8, 10)])
+    track = bed(tmp_path / "t.bed", [("chrX", 2, 3)])
+    names = bed(tmp_path / "names.tsv", [pair])
+    (row,) = enrich(run, sites, track, species="A", chromosome_names=names)
+    assert (row.sites, row.features, row.observed) == (2, 1, 1)

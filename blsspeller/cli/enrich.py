@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from blsspeller.cli.options import chromosome_names_option
 from blsspeller.files import check_output
 
 
@@ -13,6 +14,7 @@ from blsspeller.files import check_output
 @click.argument("sites", metavar="SITES.bed", type=click.Path(path_type=Path))
 @click.argument("track", metavar="TRACK.bed", type=click.Path(path_type=Path))
 @click.option("--species", required=True, metavar="NAME", help="The species of both BED files.")
+@chromosome_names_option
 @click.option(
     "--by",
     type=click.Choice(["none", "motif", "name", "both"]),
@@ -42,5 +44,5 @@ def command(run: Path, sites: Path, track: Path, output: Path | None, **options:
     """
     from blsspeller.motifs.enrich import enrich, write_enrichment
 
-    check_output(output, [run, sites, track])
+    check_output(output, [run, sites, track, options["chromosome_names"]])
     write_enrichment(output, enrich(run, sites, track, **options))

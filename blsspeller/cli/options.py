@@ -32,6 +32,13 @@ def parse_percentages(
         raise click.BadParameter(f"give percentages such as 70,90,95, not {text!r}") from error
 
 
+chromosome_names_option = click.option(
+    "--chromosome-names",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="A table of two names for each chromosome, where a BED's are not the run's.",
+)
+
 _RESOURCE_OPTIONS = (
     click.option(
         "-j",
@@ -56,7 +63,9 @@ _RESOURCE_OPTIONS = (
     click.option(
         "--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler."
     ),
-    click.option("--force", is_flag=True, help="Replace an earlier result."),
+    click.option(
+        "--force", is_flag=True, help="Replace a result folder, or compute a stored result again."
+    ),
     click.option("-q", "--quiet", is_flag=True, help="Show only warnings and errors."),
 )
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from blsspeller.cli.options import resource_options
+from blsspeller.cli.options import chromosome_names_option, resource_options
 
 _PATH = click.Path(path_type=Path)
 
@@ -28,7 +28,10 @@ _PATH = click.Path(path_type=Path)
     metavar="BED",
     help="Test the sites for overlap with this track. May be repeated.",
 )
-@click.option("--top", default=100, type=click.IntRange(min=1), metavar="N", help="Most motifs.")
+@chromosome_names_option
+@click.option(
+    "--top", default=100, type=click.IntRange(min=1), metavar="N", help="List at most N motifs."
+)
 @resource_options
 def command(run: Path, output: Path, **options: Any) -> None:
     """Write one HTML page about a run.

@@ -1,7 +1,7 @@
 """Do sites or regions overlap a track more than they would elsewhere in their own promoters?"""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, get_args
@@ -13,6 +13,7 @@ from blsspeller.discovery.run import Run
 from blsspeller.discovery.settings import check_range
 from blsspeller.errors import InputError, SettingsError
 from blsspeller.formats.bed import Intervals, read_bed
+from blsspeller.formats.chromosomes import read_aliases
 from blsspeller.formats.table import write_table
 from blsspeller.motifs.coordinates import Spans, SpeciesMap
 from blsspeller.motifs.placement import Grouped, Hits, Ints, Overlap, Territory
@@ -68,6 +69,7 @@ def enrich(
     track: Intervals | Path | str,
     *,
     species: str,
+    chromosome_names: Path | str | None = None,
     by: By = "motif",
     overlap: Overlap = "any",
     placements: int = DEFAULT_PLACEMENTS,
@@ -77,7 +79,8 @@ def enrich(
 
     The first row is for all sites and all features. The others are `by` the sites' names, the
     features' names or both. A site hits a feature if they share a base ("any"), if it lies wholly
-    "inside" it, or if it "covers" all of it.
+    "inside" it, or if it "covers" all of it. `chromosome_names` is a table that pairs the BEDs'
+    names for chromosomes with the run's.
     """
     for option, value, kind in (("--by", by, By), ("--overlap", overlap, Overlap)):
         if value not in get_args(kind):
@@ -86,7 +89,7 @@ def enrich(
     check_range("--placements", placements, 1, MAX_PLACEMENTS)
     check_range("--seed", seed, 0, 2**63)
     run = run if isinstance(run, Run) else Run.open(run)
-    promoters = Promoters(run, SpeciesMap(run, species))
+    promoters = Promoters(run, SpeciesMap(run, species), read_aliases(chromosome_names))
     named_sites = promoters.sites(sites if isinstance(sites, Intervals) else read_bed(sites))
     features = promoters.features(track if isinstance(track, Intervals) else read_bed(track))
     pairs = {
@@ -130,8 +133,13 @@ class Named:
 class Promoters:
     """The promoters of one species, as the ground on which sites and features meet."""
 
-    def __init__(self, run: Run, species_map: SpeciesMap) -> None:
+    def __init__(
+        self, run: Run, species_map: SpeciesMap, aliases: Mapping[str, str] | None = None
+    ) -> None:
         self._map = species_map
+        own = {name: number for number, name in enumerate(species_map.chromosomes)}
+        pairs = aliases.items() if aliases else ()
+        self._numbers = {alias: own[name] for alias, name in pairs if name in own} | own
         self._territory = Territory(species_map.promoters, _searched_stretches(run, species_map))
 
     def sites(self, bed: Intervals) -> Named:
@@ -154,7 +162,7 @@ class Promoters:
                 logging.WARNING if left_out > len(laid) else logging.INFO,
                 "%s: left out %s of %s rows, on chromosomes (%s) that are not the run's (%s)",
                 *(bed.source, f"{left_out:,}", f"{len(bed):,}"),
-                _sample(sorted(set(bed.chromosomes) - set(self._map.chromosomes))),
+                _sample(sorted(set(bed.chromosomes) - set(self._numbers))),
                 _sample(self._map.chromosomes),
             )
         return _named(laid.take(touching), bed.names)
@@ -184,12 +192,13 @@ class Promoters:
         """The rows that are on the run's chromosomes. An empty interval stands for one base."""
         if not len(bed):
             raise InputError("the file holds no interval", bed.source)
-        numbers = {name: number for number, name in enumerate(self._map.chromosomes)}
-        ids = np.array([numbers.get(name, -1) for name in bed.chromosomes])[bed.chromosome_ids]
+        numbers = [self._numbers.get(name, -1) for name in bed.chromosomes]
+        ids = np.array(numbers)[bed.chromosome_ids]
         if (ids < 0).all():
             raise InputError(
                 f"none of its chromosomes ({_sample(bed.chromosomes)}) is one of the run's for "
-                f"{self._map.species} ({_sample(self._map.chromosomes)})",
+                f"{self._map.species} ({_sample(self._map.chromosomes)}); "
+                "if only the names differ, pair them with --chromosome-names",
                 bed.source,
             )
         spans = Spans(ids, bed.starts, np.maximum(bed.ends, bed.starts + 1))

@@ -14,13 +14,14 @@ from blsspeller.formats.annotation import (
     Transcript,
     read_annotation,
 )
+from blsspeller.formats.chromosomes import read_chromosome_names
 from blsspeller.formats.repeats import read_repeats
 from blsspeller.iupac import reverse_complement
 from blsspeller.promoters.genome import Cuts, Place, cut_genome
 from blsspeller.promoters.ids import IdIndex
 from blsspeller.promoters.losses import Loss, Reason, SpeciesReport
 from blsspeller.promoters.settings import PromoterSettings
-from blsspeller.promoters.sources import Source, read_chromosome_names, sample
+from blsspeller.promoters.sources import Source, sample
 from blsspeller.promoters.spans import SpanSet, clipped
 from blsspeller.promoters.windows import Window, WindowFinder, primary_order
 

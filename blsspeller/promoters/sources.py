@@ -74,19 +74,6 @@ def _file(table: Table, row: Row, names: Sequence[str]) -> Path | None:
     return file
 
 
-def read_chromosome_names(path: Path) -> dict[str, str]:
-    """The new name of each old one, from a table's first two columns."""
-    table = read_table(path, "old", "new", header_optional=True)
-    old, new = (table.column("old"), table.column("new")) if table.header else (0, 1)
-    names: dict[str, str] = {}
-    for row in table.rows:
-        if len(row.cells) < 2 or not (row.cells[old] and row.cells[new]):
-            raise InputError("expected a chromosome's name and its new name", path, row.line)
-        if names.setdefault(row.cells[old], row.cells[new]) != row.cells[new]:
-            raise InputError(f"{excerpt(row.cells[old])} has two new names", path, row.line)
-    return names
-
-
 def match_species(species: Sequence[str], names: Collection[str], path: Path) -> list[str]:
     """Each species as the file at `path` spells it.
 

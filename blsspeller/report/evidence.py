@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from blsspeller.discovery.fdr_table import FdrTable
 from blsspeller.discovery.run import Run
 from blsspeller.errors import SettingsError
 from blsspeller.formats.bed import Intervals, read_bed
+from blsspeller.formats.chromosomes import read_aliases
 from blsspeller.motifs.cluster import ClusteredMotif, cluster
 from blsspeller.motifs.compare import Match, compare
 from blsspeller.motifs.coordinates import SpeciesMap
@@ -59,14 +60,17 @@ def gather(
     species: str | None,
     known: Path | str | None,
     tracks: Sequence[Path | str],
+    chromosome_names: Path | str | None,
     top: int,
     resources: Resources,
 ) -> Evidence:
     """The user's files are read and checked against the run before the long steps start."""
     collection = [] if known is None else read_as_matrices(known)
     beds = [read_bed(path) for path in tracks]
-    species_map = SpeciesMap(run, _default_species(run, beds) if species is None else species)
-    promoters = Promoters(run, species_map)
+    aliases = read_aliases(chromosome_names)
+    species = _default_species(run, beds, aliases) if species is None else species
+    species_map = SpeciesMap(run, species)
+    promoters = Promoters(run, species_map, aliases)
     prepared = prepare_tracks(beds, promoters)
     fdr_tables = stored_fdr_tables(run)
 
@@ -104,12 +108,13 @@ def gather(
     )
 
 
-def _default_species(run: Run, beds: Sequence[Intervals]) -> str:
+def _default_species(run: Run, beds: Sequence[Intervals], aliases: Mapping[str, str]) -> str:
     """The one that has the tracks' chromosomes, or without tracks the one in most families."""
     if not beds:
         present = (dict.fromkeys(gene.species for gene in family.genes) for family in run.families)
         return Counter(name for names in present for name in names).most_common(1)[0][0]
     named = {name for bed in beds for name in bed.chromosomes}
+    named |= {aliases[name] for name in named if name in aliases}
     genes = (gene for family in run.families for gene in family.genes)
     fitting = {g.species for g in genes if (g.location.chromosome if g.location else g.id) in named}
     if len(fitting) > 1:
@@ -117,7 +122,7 @@ def _default_species(run: Run, beds: Sequence[Intervals]) -> str:
             f"the tracks' chromosomes could be those of {', '.join(sorted(fitting))}; "
             "say which with --species"
         )
-    return fitting.pop() if fitting else _default_species(run, ())
+    return fitting.pop() if fitting else _default_species(run, (), {})
 
 
 def _sites(

@@ -34,21 +34,24 @@ def report(
     species: str | None = None,
     known: Path | str | None = None,
     tracks: Sequence[Path | str] = (),
+    chromosome_names: Path | str | None = None,
     top: int = 100,
     resources: Resources | None = None,
 ) -> Evidence:
     """Write one HTML page about a run, clustering it first if need be, and return what it shows.
 
     Sites and target genes are those of `species`. `known` is a motif collection to match, and
-    `tracks` are BED files of that species to test the sites against.
+    `tracks` are BED files of that species to test the sites against. `chromosome_names` is a table
+    that pairs their names for chromosomes with the run's.
     """
     run = run if isinstance(run, Run) else Run.open(run)
-    check_output(output, [run.path, known, *tracks])
+    check_output(output, [run.path, known, chromosome_names, *tracks])
     evidence = gather(
         run,
         species=species,
         known=known,
         tracks=tracks,
+        chromosome_names=chromosome_names,
         top=top,
         resources=resources or Resources(),
     )
