@@ -19,6 +19,7 @@ DRAFT_PREFIX = ".partial-"
 """Starts the name of a file that is still being written, or whose writer was killed."""
 
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
+_NEVER_WRITTEN = (".csv", ".xls", ".xlsx")
 
 
 def as_paths(inputs: StrPath | Iterable[StrPath]) -> list[Path]:
@@ -33,6 +34,8 @@ def check_output(path: StrPath | None, inputs: Iterable[StrPath | None] = ()) ->
     if path is None or _is_stdout(path) or _is_stream(Path(path)):
         return
     target = Path(path).resolve()
+    if target.suffix.lower() in _NEVER_WRITTEN:
+        raise SettingsError(f"the output {path} would not be in that format; tables are .tsv")
     if target.is_dir():
         raise SettingsError(f"the output {path} is a folder; name a file")
     if not target.parent.is_dir():

@@ -172,3 +172,10 @@ def test_a_table_pairs_the_names_of_chromosomes(tmp_path, pair):
     names = bed(tmp_path / "names.tsv", [pair])
     (row,) = enrich(run, sites, track, species="A", chromosome_names=names)
     assert (row.sites, row.features, row.observed) == (2, 1, 1)
+
+
+def test_rows_follow_the_rank_of_their_motifs(tmp_path):
+    run = make_run(tmp_path, [("X", 0, "+", "A" * 11)])
+    sites = bed(tmp_path / "s.bed", [("X", 1, 3, "M10"), ("X", 4, 6, "M1"), ("X", 8, 10, "M2")])
+    rows = enrich(run, sites, bed(tmp_path / "t.bed", [("X", 2, 3)]), species="A")
+    assert [(row.motif, row.observed) for row in rows[1:]] == [("M1", 0), ("M2", 0), ("M10", 1)]

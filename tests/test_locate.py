@@ -82,6 +82,15 @@ def test_a_shared_site_is_one_row_and_the_table_has_every_family(small, tmp_path
     ]
 
 
+def test_a_table_beside_the_output_replaces_only_its_own_kind(small, tmp_path):
+    arguments = ("cluster", small, "-o", tmp_path / "motifs.meme")
+    assert [invoke(*arguments).exit_code for _ in range(2)] == [0, 0]
+    (tmp_path / "motifs.tsv").write_text("my notes")
+    result = invoke(*arguments)
+    assert (result.exit_code, "--table" in result.stderr) == (2, True)
+    assert (tmp_path / "motifs.tsv").read_text() == "my notes"
+
+
 def test_regions_report_their_share_of_the_distinct_bases(small, tmp_path):
     (tmp_path / "words.txt").write_text("GATTACA\nACAGG\n")
     result = invoke(
@@ -97,6 +106,8 @@ def test_regions_report_their_share_of_the_distinct_bases(small, tmp_path):
     [
         (["--species", "Z"], 1, "no species 'Z'; it has A, B, C"),
         (["--species", "A", "--min-bls", "0"], 2, "--min-bls"),
+        (["--species", "A", "--min-bls", "0.9"], 2, "write 90, not 0.9"),
+        (["--species", "A", "-o", "x.csv"], 2, "tables are .tsv"),
         (["--species", "A", "--min-families", "3"], 2, "needs --regions"),
         (["--species", "A", "--motifs", "bad.txt"], 1, "bad.txt, line 2"),
         (["--species", "A", "--motifs", "bad.txt", "-o", "bad.txt"], 2, "overwrite an input"),

@@ -43,9 +43,7 @@ class Settings:
             )
         check_range("--max-degenerate", self.max_degenerate, 0, MAX_DEGENERATE)
         check_range("the number of --bls thresholds", len(self.bls), 1, MAX_THRESHOLDS)
-        for percent in self.bls:
-            if not 0 < percent <= 100:
-                raise SettingsError(f"--bls takes percentages above 0 and up to 100, not {percent}")
+        check_percentages("--bls", self.bls)
         if self.min_families < 1:
             raise SettingsError(f"--min-families must be at least 1, not {self.min_families}")
         check_range("--min-confidence", self.min_confidence, 0, 1)
@@ -59,6 +57,18 @@ def check_choice(option: str, value: str, choices: tuple[str, ...]) -> None:
 def check_range(option: str, value: float, lowest: float, highest: float) -> None:
     if not lowest <= value <= highest:
         raise SettingsError(f"{option} must be from {lowest} to {highest}, not {value}")
+
+
+def check_percentages(option: str, percents: tuple[float, ...]) -> None:
+    """Refuse what are surely fractions too, as 0.9% would pass nearly everything."""
+    for percent in percents:
+        if not 0 < percent <= 100:
+            raise SettingsError(
+                f"{option} takes percentages above 0 and up to 100, not {percent:g}"
+            )
+    if min(percents) < 1 and max(percents) <= 1:
+        least = min(percents)
+        raise SettingsError(f"{option} takes percentages: write {100 * least:g}, not {least:g}")
 
 
 def threshold_label(percent: float) -> str:

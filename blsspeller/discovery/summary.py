@@ -25,15 +25,20 @@ _RANKING = "The best by F less background:"
 
 def log_input(totals: Totals, corpus: Corpus, settings: Settings) -> None:
     _log.info(
-        "Read %s families: %s genes of %d species, %s bases.",
-        *(f"{totals.families:,}", f"{totals.genes:,}", len(totals.species), f"{totals.bases:,}"),
+        "Read %s: %s genes of %d species, %s bases.",
+        *(
+            _families(totals.families),
+            f"{totals.genes:,}",
+            len(totals.species),
+            f"{totals.bases:,}",
+        ),
     )
     if totals.one_leaf_families:
         _log.info("%s have one leaf, and conserve nothing.", f"{totals.one_leaf_families:,}")
     if skipped := totals.skipped_families:
         _log.warning(
             "Skipped %s whose trees have over %d leaves: %s%s",
-            f"{len(skipped):,} families" if len(skipped) > 1 else "1 family",
+            _families(len(skipped)),
             MAX_LEAVES,
             ", ".join(skipped[:_NAMES_SHOWN]),
             f" and more, listed in {MANIFEST}." if len(skipped) > _NAMES_SHOWN else ".",
@@ -60,7 +65,7 @@ def describe_result(run: Run, best: MotifBatch) -> str:
     rule = f"F >= {settings.min_families} and C >= {settings.min_confidence:g}"
     if not totals.motifs:
         return (
-            f"No motif has {rule} in these {totals.families:,} families, so {folder} holds none. "
+            f"No motif has {rule} in {_families(totals.families)}, so {folder} holds none. "
             "A lower --min-families or --min-confidence keeps more."
         )
     lines = [
@@ -97,6 +102,10 @@ def _fewest_leaves(corpus: Corpus, settings: Settings) -> list[int | None]:
         choices = choices[scores.argmax()] | bits
     reached = np.searchsorted(best, np.array(settings.bls) / 100 - TOLERANCE)
     return [int(steps) + 2 if steps < len(best) else None for steps in reached]
+
+
+def _families(count: int) -> str:
+    return "1 family" if count == 1 else f"{count:,} families"
 
 
 def _duration(seconds: float) -> str:

@@ -28,7 +28,7 @@ def cluster_to_files(
     resources: Resources | None = None,
 ) -> Clustering:
     """Write MEME format to `output`, or stdout, and TSV to `table`, or beside `output`."""
-    table = table or beside(output, ".tsv")
+    table = table or _table_beside(output, ".tsv", export.MOTIF_COLUMNS, "--table")
     _check_outputs([output, table], [run])
     clustering = cluster(run, top=top, max_evalue=max_evalue, resources=resources)
     export.write_motifs(output, clustering)
@@ -37,9 +37,10 @@ def cluster_to_files(
     if clustering.motifs:
         labelled = sum(bool(found.label) for found in clustering.motifs)
         _log.info(
-            "%d motifs with E <= %g; %d of them, at the end, are labelled as repeats.%s",
-            len(clustering.motifs), max_evalue, labelled, f" Table: {table}" if table else "",
-        )  # fmt: skip
+            f"Motifs with E <= {max_evalue:g}: {len(clustering.motifs):,}"
+            + (f", the last {labelled:,} labelled as repeats." if labelled else ".")
+            + (f" Table: {table}" if table else "")
+        )
     else:
         _log.warning(
             "No motif is significant at E <= %g. A higher --max-evalue lists weaker candidates.",
@@ -61,8 +62,10 @@ def locate_to_files(
     resources: Resources | None = None,
 ) -> Located:
     """Write BED to `output`, or stdout, and the two tables where told, or beside `output`."""
-    families = families or beside(output, ".families.tsv")
-    cover = cover or beside(output, ".cover.tsv")
+    families = families or _table_beside(
+        output, ".families.tsv", export.FAMILY_COLUMNS, "--families"
+    )
+    cover = cover or _table_beside(output, ".cover.tsv", export.COVER_COLUMNS, "--cover")
     _check_outputs([output, families, cover], [run, motifs])
     opened = Run.open(Path(run))
     located = locate(
@@ -132,6 +135,22 @@ def regions_to_file(
     if not regions.motif_count:
         _log.warning("No word of the run passes; try a lower --min-confidence or --min-families.")
     return regions
+
+
+def _table_beside(
+    output: Path | None, ending: str, columns: tuple[str, ...], option: str
+) -> Path | None:
+    """The user never named this file, so it may replace only an earlier table of its own kind."""
+    path = beside(output, ending)
+    if path and path.is_file():
+        header = "\t".join(columns).encode()
+        with path.open("rb") as file:
+            if file.read(len(header)) not in (b"", header):
+                raise SettingsError(
+                    f"the table beside {output} would overwrite {path}, which holds something "
+                    f"else; name another file with {option}"
+                )
+    return path
 
 
 def _check_outputs(outputs: list[Path | None], inputs: list[StrPath | None]) -> None:

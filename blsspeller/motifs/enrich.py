@@ -1,6 +1,7 @@
 """Do sites or regions overlap a track more than they would elsewhere in their own promoters?"""
 
 import logging
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -218,7 +219,14 @@ def _searched_stretches(run: Run, species_map: SpeciesMap) -> Spans:
 
 def _named(intervals: Grouped, names: Sequence[str]) -> Named:
     used, groups = np.unique(intervals.groups, return_inverse=True)
-    return Named(replace(intervals, groups=groups), tuple(names[index] for index in used))
+    order = sorted(range(len(used)), key=lambda group: _natural_key(names[used[group]]))
+    regrouped = replace(intervals, groups=np.argsort(order)[groups])
+    return Named(regrouped, tuple(names[index] for index in used[order]))
+
+
+def _natural_key(name: str) -> str:
+    """Puts M2 before M10."""
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(12), name)
 
 
 def _rows(hits: Hits, sites: Named, features: Named) -> list[Enrichment]:

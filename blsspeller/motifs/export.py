@@ -19,11 +19,12 @@ from blsspeller.motifs.coverage import CoverStep
 from blsspeller.motifs.locate import Located
 from blsspeller.motifs.regions import Regions
 
-_MOTIF_COLUMNS = (
+MOTIF_COLUMNS = (
     "id", "consensus", "width", "families", "sites", "conservation", "expected", "z",
     "log10_evalue", "label",
 )  # fmt: skip
-_FAMILY_COLUMNS = ("motif", "family", "bls", "species", "target_genes", "genes")
+FAMILY_COLUMNS = ("motif", "family", "bls", "species", "target_genes", "genes")
+COVER_COLUMNS = tuple(field.name for field in fields(CoverStep))
 _SMALLEST_LOG10 = -300
 """Readers of MEME files hold an E-value in a double."""
 
@@ -47,7 +48,7 @@ def write_motif_table(path: Path | None, clustering: Clustering) -> None:
         )
         for found in clustering.motifs
     )
-    write_table(path, _MOTIF_COLUMNS, rows)
+    write_table(path, MOTIF_COLUMNS, rows)
 
 
 def write_sites(path: StrPath | None, located: Located) -> None:
@@ -66,11 +67,11 @@ def write_regions(path: StrPath | None, regions: Regions) -> None:
 
 def write_families(path: Path | None, run: Run, located: Located) -> None:
     """Write a row for each motif and each family in which it is conserved."""
-    write_table(path, _FAMILY_COLUMNS, _family_rows(run, located))
+    write_table(path, FAMILY_COLUMNS, _family_rows(run, located))
 
 
 def write_cover(path: Path | None, steps: Sequence[CoverStep]) -> None:
-    write_table(path, [field.name for field in fields(CoverStep)], map(astuple, steps))
+    write_table(path, COVER_COLUMNS, map(astuple, steps))
 
 
 def _family_rows(run: Run, located: Located) -> Iterator[tuple[object, ...]]:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blsspeller.discovery.run import Run
-from blsspeller.discovery.settings import check_range
+from blsspeller.discovery.settings import check_percentages, check_range
 from blsspeller.errors import SettingsError
 from blsspeller.motif import Motif
 from blsspeller.motifs.cluster import cluster
@@ -110,6 +110,6 @@ def chosen_threshold(run: Run, min_bls: float | None, min_score: float | None) -
     """The BLS that a site needs, once both limits have been checked."""
     if min_score is not None:
         check_range("--min-score", min_score, 0, 1)
-    if min_bls is not None and not 0 < min_bls <= 100:
-        raise SettingsError(f"--min-bls is a percentage above 0 and up to 100, not {min_bls:g}")
+    if min_bls is not None:
+        check_percentages("--min-bls", (min_bls,))
     return run.settings.bls[0] if min_bls is None else min_bls
