@@ -5,8 +5,9 @@ KERNELS := $(shell find blsspeller -name '*.pyx' -o -name '*.px[di]' -o -name '*
 .PHONY: demo test lint
 
 .venv/built: pyproject.toml setup.py $(KERNELS)
+	@echo 'Setting up .venv and compiling; this takes a few minutes, once.'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[test]'
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[test,lint]'
 	touch $@
 
 demo: .venv/built
@@ -18,7 +19,6 @@ test: .venv/built
 	$(BIN)/pytest -q -n auto
 
 lint: .venv/built
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[lint]'
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	PATH="$(CURDIR)/$(BIN):$$PATH" cython-lint $(filter-out %.h,$(KERNELS))

@@ -15,6 +15,7 @@ sanitizer = ["-fsanitize=address", "-fno-omit-frame-pointer", "-g"] if build == 
 avx2 = ["-mavx2", "-mbmi", "-mbmi2", "-mpopcnt"] if "x86_64" in sysconfig.get_platform() else []
 
 setup(
+    options={"build_ext": {"parallel": min(os.cpu_count() or 1, 8)}},
     ext_modules=cythonize(
         [
             Extension(
@@ -40,5 +41,5 @@ setup(
             "wraparound": False,
             "cdivision": True,
         },
-    )
+    ),
 )
