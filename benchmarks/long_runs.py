@@ -1,7 +1,7 @@
 """Measure what `discover` promises about budgets and clusters, as Markdown tables.
 
 python -m benchmarks.long_runs budget yeast --memory 1G
-python -m benchmarks.long_runs budget yeast-x10 --memory 4G
+python -m benchmarks.long_runs budget paper --memory 4G
 python -m benchmarks.long_runs dask yeast
 python -m benchmarks.long_runs project paper
 """
@@ -24,16 +24,12 @@ from benchmarks.generate import DATA, SHAPES, write_set
 from benchmarks.measure import Cost, measure
 from blsspeller.discovery.discover import discover, estimate_discovery
 from blsspeller.discovery.run import Run
-from blsspeller.files import open_output
-from blsspeller.formats.families import read_families
-from blsspeller.formats.fasta import write_families
-from blsspeller.formats.newick import read_tree
 from blsspeller.parallel import Executor, Resources, format_size, parse_size
 from tests.processes import dask_cluster
 from tests.trials import table_checksum
 
 _INPUT = click.argument(
-    "name", type=click.Choice(["yeast", "yeast-x10", "paper", "paper-2000"]), default="yeast"
+    "name", type=click.Choice(["yeast", "paper", "paper-2000"]), default="yeast"
 )
 _CORES = (1, 64, 512)
 
@@ -149,12 +145,6 @@ def _write_input(name: str, folder: Path) -> tuple[Path, Path]:
         shape = SHAPES["paper"]
         write_set(folder, shape if name == "paper" else replace(shape, families=2000))
         return folder / "families.fa", folder / "species.nwk"
-    if name == "yeast-x10":
-        families = read_families(fasta, tree=read_tree(tree))
-        fasta = folder / "families.fa"
-        with open_output(fasta) as file:
-            copies = (replace(f, name=f"{f.name}.{copy}") for copy in range(10) for f in families)
-            write_families(copies, file)
     return fasta, tree
 
 

@@ -31,7 +31,7 @@ BLSSPELLER = (sys.executable, "-m", "blsspeller")
 GB = 1 << 30
 MEMORY_GB = 4
 _YEAST_FILES = {"af": "promoters.fa.gz", "ab": "aligned.fa.gz"}
-_PEER_FAMILIES = {"yeast": 20, "generated": 4}
+_PEER_FAMILIES = {"yeast": 10, "generated": 4}
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Passes over the whole tree, batch by batch, each batch a checkpoint."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -23,6 +24,7 @@ from blsspeller.shards import Shards
 MOST_SPILL_ROWS = 1 << 20
 MOST_SHEET_BYTES = 96 << 20
 _ATTEMPTS = 3
+_MOST_CHECKING_THREADS = 8
 
 Arrays = dict[str, NDArray[Any]]
 SpillWriter = Callable[[NDArray[np.uint64], NDArray[np.int32], NDArray[np.uint32]], None]
@@ -121,7 +123,9 @@ def _sweep(
             shards.remove(name)
         shards.save(_setup_name(search), setup | batch_arrays(batches))
     for _ in range(_ATTEMPTS):
-        missing = [batch for batch in batches if not _is_done(shards, _batch_name(search, batch))]
+        with ThreadPoolExecutor(min(executor.jobs, _MOST_CHECKING_THREADS)) as threads:
+            done = threads.map(lambda batch: _is_done(shards, _batch_name(search, batch)), batches)
+        missing = [batch for batch, is_done in zip(batches, done, strict=True) if not is_done]
         if not missing:
             break
         _clear_batches(shards, {_batch_name(search, batch) for batch in missing})
