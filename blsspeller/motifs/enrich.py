@@ -219,9 +219,10 @@ def _searched_stretches(run: Run, species_map: SpeciesMap) -> Spans:
 
 def _named(intervals: Grouped, names: Sequence[str]) -> Named:
     used, groups = np.unique(intervals.groups, return_inverse=True)
-    order = sorted(range(len(used)), key=lambda group: _natural_key(names[used[group]]))
+    present = [names[index] for index in used]
+    order = sorted(range(len(present)), key=lambda group: _natural_key(present[group]))
     regrouped = replace(intervals, groups=np.argsort(order)[groups])
-    return Named(regrouped, tuple(names[index] for index in used[order]))
+    return Named(regrouped, tuple(present[group] for group in order))
 
 
 def _natural_key(name: str) -> str:
