@@ -11,6 +11,7 @@ from click.testing import CliRunner
 
 from blsspeller.cli import main
 from blsspeller.discovery.discover import discover
+from blsspeller.discovery.run import Run
 from blsspeller.discovery.selection import Selection, select_motifs
 from blsspeller.discovery.settings import Settings
 from blsspeller.family import Family, Gene, Location
@@ -89,6 +90,11 @@ def test_a_table_beside_the_output_replaces_only_its_own_kind(small, tmp_path):
     result = invoke(*arguments)
     assert (result.exit_code, "--table" in result.stderr) == (2, True)
     assert (tmp_path / "motifs.tsv").read_text() == "my notes"
+
+
+def test_a_run_of_listed_words_locates_those(small):
+    replace(Run.open(small), words=("ACGCGT",)).write_manifest()
+    assert invoke("locate", small, "--species", "A").stdout == "chr1\t113\t119\tACGCGT\t75\t+\n"
 
 
 def test_regions_report_their_share_of_the_distinct_bases(small, tmp_path):

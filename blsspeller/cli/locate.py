@@ -16,7 +16,7 @@ _PATH = click.Path(path_type=Path)
     "--motifs",
     type=_PATH,
     metavar="FILE",
-    show_default="the motifs of `cluster`, or with --regions the run's words",
+    show_default="the motifs of `cluster`; with --regions or a --words run, the run's words",
     help="MEME, JASPAR, the TSV of `filter`, or a list of IUPAC words.",
 )
 @click.option("--species", required=True, metavar="NAME", help="Whose sites to write.")

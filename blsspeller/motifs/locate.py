@@ -65,15 +65,15 @@ def locate(
 ) -> Located:
     """Find the conserved sites of IUPAC words or matrices, under the run's mode and masking.
 
-    `motifs` defaults to those of `cluster`. `min_bls` is in percent, and defaults to the run's
-    lowest threshold. `min_score` is as in `SiteFinder.find`.
+    `motifs` defaults to those of `cluster`, or the run's `--words`. `min_bls` is in percent, and
+    defaults to the run's lowest threshold. `min_score` is as in `SiteFinder.find`.
     """
     run = run if isinstance(run, Run) else Run.open(run)
     resources = resources or Resources()
     threshold = chosen_threshold(run, min_bls, min_score)
     species_map = SpeciesMap(run, species)
     if motifs is None:
-        motifs = [found.motif for found in cluster(run, resources=resources).motifs]
+        motifs = run.words or [found.motif for found in cluster(run, resources=resources).motifs]
     if len(motifs) > MAX_MOTIFS:
         raise SettingsError(
             f"{len(motifs):,} motifs are too many to list site by site (the limit is "
