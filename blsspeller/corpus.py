@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from blsspeller import _bls
-from blsspeller.discovery.settings import Settings
 from blsspeller.errors import InputError
 from blsspeller.family import GAP, MAX_LEAVES, Family
 from blsspeller.iupac import BASES
@@ -23,6 +23,17 @@ NEAR_ZERO = 1e-5
 """In a gene tree, leaves joined only by branches up to this share of the tree are one leaf."""
 
 _Branches = tuple[tuple[int, float], ...]
+
+
+class Encoding(Protocol):
+    """The part of a run's settings that shapes its corpus."""
+
+    @property
+    def mode(self) -> str: ...
+    @property
+    def normalize(self) -> str: ...
+    @property
+    def mask_lowercase(self) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -74,7 +85,7 @@ class Corpus:
         return np.bitwise_or.reduceat(bits, self.family_genes[:-1])
 
 
-def encode(families: Sequence[Family], species_tree: Tree | None, settings: Settings) -> Corpus:
+def encode(families: Sequence[Family], species_tree: Tree | None, settings: Encoding) -> Corpus:
     """Encode families under the mode, masking and normalization of `settings`."""
     species = {gene.species for family in families if not family.tree for gene in family.genes}
     if len(species) > MAX_LEAVES:
@@ -108,7 +119,7 @@ def encode(families: Sequence[Family], species_tree: Tree | None, settings: Sett
     return corpus
 
 
-def searched_rows(family: Family, settings: Settings) -> list[bytes]:
+def searched_rows(family: Family, settings: Encoding) -> list[bytes]:
     """Each gene's letters as they are searched, position for position with its codes."""
     if settings.mode == "af":
         return [gene.sequence.replace(GAP, "").encode() for gene in family.genes]

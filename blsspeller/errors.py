@@ -23,3 +23,13 @@ class InputError(BlsspellerError):
             return self.cause
         place = self.path if self.line is None else f"{self.path}, line {self.line}"
         return f"{place}: {self.cause}"
+
+
+def check_choice(option: str, value: str, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise SettingsError(f"{option} must be one of {', '.join(choices)}, not {value!r}")
+
+
+def check_range(option: str, value: float, lowest: float, highest: float) -> None:
+    if not lowest <= value <= highest:
+        raise SettingsError(f"{option} must be from {lowest} to {highest}, not {value}")

@@ -2,6 +2,8 @@
 
 from Bio.Data.IUPACData import ambiguous_dna_complement, ambiguous_dna_values
 
+from blsspeller.errors import InputError
+
 BASES = "ACGT"
 LETTERS = "ABCDGHKMNRSTVWY"
 """In alphabetical order. A packed word holds each letter's place here, counted from 1."""
@@ -25,6 +27,14 @@ _COMPLEMENT = str.maketrans(
 
 COMPLEMENT_CODES = (0, *(LETTERS.index(letter) + 1 for letter in _COMPLEMENTS))
 """By a letter's code in a packed word."""
+
+
+def checked_word(text: str) -> str:
+    """In upper case, with T for U."""
+    word = text.upper().replace("U", "T")
+    if not word or not set(word) <= BASE_MASKS.keys():
+        raise InputError(f"{text!r} is not a word of IUPAC letters ({LETTERS})")
+    return word
 
 
 def reverse_complement(letters: str) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 from blsspeller.corpus import Corpus, encode, has_too_many_leaves
 from blsspeller.discovery import summary
 from blsspeller.discovery.estimate import Estimate, check_disk, estimate
-from blsspeller.discovery.merge import part_path, write_table
+from blsspeller.discovery.merge import BEST_MOTIFS, part_path, write_table
 from blsspeller.discovery.pipeline import piloted, score_words, start_search
 from blsspeller.discovery.run import MANIFEST, TABLE_FOLDER, Run, Totals, write_input
 from blsspeller.discovery.selection import top_motifs
@@ -23,7 +23,7 @@ from blsspeller.files import StrPath, as_paths
 from blsspeller.formats.families import families_checksum, read_families
 from blsspeller.formats.newick import read_tree
 from blsspeller.formats.words import read_words
-from blsspeller.iupac import LETTERS, MAX_WORD_LENGTH, canonical, degeneracy
+from blsspeller.iupac import MAX_WORD_LENGTH, canonical, checked_word, degeneracy
 from blsspeller.parallel import Executor, Resources, open_executor
 from blsspeller.parallel.executor import LEAST_TASK_MEMORY
 from blsspeller.shards import Shards
@@ -93,7 +93,7 @@ def discover(
             run.write_manifest()
             work.commit(last=MANIFEST)
     run = replace(run, path=Path(output))
-    best = top_motifs(run, summary.BEST_MOTIFS) if best is None else best
+    best = top_motifs(run, BEST_MOTIFS) if best is None else best
     _log.info("%s", summary.describe_result(run, best))
     return run
 
@@ -168,16 +168,18 @@ def _read(
 
 def _checked_words(words: StrPath | Sequence[str]) -> tuple[str, ...]:
     path = Path(words) if isinstance(words, str | os.PathLike) else None
-    listed = read_words(Path(words)) if isinstance(words, str | os.PathLike) else words
+    listed = (
+        read_words(Path(words))
+        if isinstance(words, str | os.PathLike)
+        else list(map(checked_word, words))
+    )
     if not listed:
         raise SettingsError("the list of words is empty")
-    for word in map(str.upper, listed):
-        if not set(word) <= set(LETTERS):
-            raise InputError(f"{word} is not a word of IUPAC letters ({LETTERS})", path)
-        if not 1 <= len(word) <= MAX_WORD_LENGTH or degeneracy(word) > MAX_DEGENERATE:
+    for word in listed:
+        if len(word) > MAX_WORD_LENGTH or degeneracy(word) > MAX_DEGENERATE:
             raise InputError(
                 f"{word} has {len(word)} letters, {degeneracy(word)} of them degenerate; a word "
                 f"has 1 to {MAX_WORD_LENGTH}, at most {MAX_DEGENERATE} of them degenerate",
                 path,
             )
-    return tuple(sorted({canonical(word.upper()) for word in listed}))
+    return tuple(sorted({canonical(word) for word in listed}))

@@ -25,9 +25,9 @@ from blsspeller.discovery.nulls import Null, NullKind, shuffled
 from blsspeller.discovery.pipeline import Cell, count_kept, piloted, start_search
 from blsspeller.discovery.run import TABLE_FOLDER, Run
 from blsspeller.discovery.selection import Selection, count_by_shape
-from blsspeller.discovery.settings import Settings, check_range
+from blsspeller.discovery.settings import Settings
 from blsspeller.discovery.sweep import tally
-from blsspeller.errors import SettingsError
+from blsspeller.errors import SettingsError, check_range
 from blsspeller.files import check_output
 from blsspeller.parallel import Executor, Resources, open_executor
 from blsspeller.workspace import CACHE_FOLDER, Shards, Workspace

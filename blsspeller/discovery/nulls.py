@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from blsspeller.corpus import BLANK, Corpus, searched_rows
 from blsspeller.discovery import _shuffle
-from blsspeller.discovery.settings import Mode, Settings, check_range
-from blsspeller.errors import SettingsError
+from blsspeller.discovery.settings import Mode, Settings
+from blsspeller.errors import SettingsError, check_range
 from blsspeller.family import GAP, Family
 
 NullKind = Literal["bases", "columns", "genes"]

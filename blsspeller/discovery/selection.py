@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from blsspeller.discovery import _text
 from blsspeller.discovery.confidence import families_needed
 from blsspeller.discovery.run import Run
-from blsspeller.discovery.settings import MAX_DEGENERATE, Settings, check_range, threshold_label
+from blsspeller.discovery.settings import MAX_DEGENERATE, Settings, threshold_label
 from blsspeller.discovery.table import MotifBatch, StoredBatch, stored_batches
-from blsspeller.errors import SettingsError
+from blsspeller.errors import SettingsError, check_range
 from blsspeller.iupac import BASE_MASKS, BASES, LETTERS, MAX_WORD_LENGTH, reverse_complement
 
 _Compared = dict[tuple[int | None, float | None, int], NDArray[np.bool_]]

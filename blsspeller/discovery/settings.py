@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from blsspeller.errors import SettingsError
+from blsspeller.errors import SettingsError, check_choice, check_range
 from blsspeller.iupac import ALPHABETS, MAX_WORD_LENGTH
 
 Mode = Literal["af", "ab"]
@@ -47,16 +47,6 @@ class Settings:
         if self.min_families < 1:
             raise SettingsError(f"--min-families must be at least 1, not {self.min_families}")
         check_range("--min-confidence", self.min_confidence, 0, 1)
-
-
-def check_choice(option: str, value: str, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise SettingsError(f"{option} must be one of {', '.join(choices)}, not {value!r}")
-
-
-def check_range(option: str, value: float, lowest: float, highest: float) -> None:
-    if not lowest <= value <= highest:
-        raise SettingsError(f"{option} must be from {lowest} to {highest}, not {value}")
 
 
 def check_percentages(option: str, percents: tuple[float, ...]) -> None:

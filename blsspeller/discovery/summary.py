@@ -8,14 +8,11 @@ import numpy as np
 from blsspeller.corpus import TOLERANCE, Corpus
 from blsspeller.discovery.confidence import families_needed
 from blsspeller.discovery.estimate import Estimate
-from blsspeller.discovery.merge import BEST_MOTIFS
 from blsspeller.discovery.run import MANIFEST, Run, Totals
 from blsspeller.discovery.settings import Settings, threshold_label
 from blsspeller.discovery.table import MotifBatch
 from blsspeller.family import MAX_LEAVES
 from blsspeller.parallel import format_size
-
-__all__ = ["BEST_MOTIFS", "describe_estimate", "describe_result", "log_input"]
 
 _log = logging.getLogger(__name__)
 

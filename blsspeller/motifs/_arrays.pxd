@@ -3,6 +3,7 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from blsspeller._bls cimport span
+from blsspeller.kernel.arrays cimport address
 
 
 cdef enum:
@@ -22,21 +23,17 @@ cdef struct Arrays:
     int64_t families
 
 
-cdef inline const void* address(array) except? NULL:
-    return <const void*><size_t>array.ctypes.data
-
-
 cdef inline Arrays arrays_of(corpus) except *:
     cdef Arrays arrays
-    arrays.codes = <const uint8_t*>address(corpus.codes)
-    arrays.gene_starts = <const int64_t*>address(corpus.gene_starts)
-    arrays.gene_leaves = <const uint8_t*>address(corpus.gene_leaves)
-    arrays.family_genes = <const int64_t*>address(corpus.family_genes)
-    arrays.family_trees = <const int32_t*>address(corpus.family_trees)
-    arrays.family_divisors = <const double*>address(corpus.family_divisors)
-    arrays.tree_branches = <const int64_t*>address(corpus.tree_branches)
-    arrays.branch_leaves = <const uint64_t*>address(corpus.branch_leaves)
-    arrays.branch_lengths = <const double*>address(corpus.branch_lengths)
+    arrays.codes = <uint8_t*>address(corpus.codes, "uint8")
+    arrays.gene_starts = <int64_t*>address(corpus.gene_starts, "int64")
+    arrays.gene_leaves = <uint8_t*>address(corpus.gene_leaves, "uint8")
+    arrays.family_genes = <int64_t*>address(corpus.family_genes, "int64")
+    arrays.family_trees = <int32_t*>address(corpus.family_trees, "int32")
+    arrays.family_divisors = <double*>address(corpus.family_divisors, "float64")
+    arrays.tree_branches = <int64_t*>address(corpus.tree_branches, "int64")
+    arrays.branch_leaves = <uint64_t*>address(corpus.branch_leaves, "uint64")
+    arrays.branch_lengths = <double*>address(corpus.branch_lengths, "float64")
     arrays.size = len(corpus.codes)
     arrays.families = corpus.family_count
     return arrays

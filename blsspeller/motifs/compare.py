@@ -16,8 +16,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from blsspeller.discovery.settings import check_range
-from blsspeller.errors import SettingsError
+from blsspeller.errors import SettingsError, check_range
 from blsspeller.formats.table import write_table
 from blsspeller.motif import Motif
 from blsspeller.motifs.statistics import q_values

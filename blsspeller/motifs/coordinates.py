@@ -10,6 +10,7 @@ from blsspeller.corpus import searched_rows
 from blsspeller.discovery.run import Run
 from blsspeller.errors import InputError
 from blsspeller.family import GAP, Location
+from blsspeller.intervals import union
 from blsspeller.motifs.sites import Sites
 
 SITE_ROW = np.dtype(
@@ -36,13 +37,10 @@ class Spans:
         """Sorted, with intervals that overlap or touch joined."""
         if not len(self):
             return self
-        shift = self.chromosome_ids * (int(self.ends.max()) + 1)  # lays chromosomes end to end
-        order = np.argsort(shift + self.starts)
-        reach = np.maximum.accumulate((shift + self.ends)[order])
-        opens = np.flatnonzero(np.r_[True, (shift + self.starts)[order][1:] > reach[:-1]])
-        firsts = order[opens]
-        ends = reach[np.r_[opens[1:], len(order)] - 1] - shift[firsts]
-        return Spans(self.chromosome_ids[firsts], self.starts[firsts], ends)
+        stride = int(self.ends.max()) + 1  # lays chromosomes end to end
+        shift = self.chromosome_ids * stride
+        starts, ends = union(shift + self.starts, shift + self.ends)
+        return Spans(starts // stride, starts % stride, ends % stride)
 
     def rows_holding(self, parts: "Spans") -> NDArray[np.int64]:
         """For merged spans: the row in which each of `parts` starts."""

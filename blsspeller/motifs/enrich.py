@@ -11,8 +11,7 @@ import numpy as np
 
 from blsspeller.corpus import BLANK
 from blsspeller.discovery.run import Run
-from blsspeller.discovery.settings import check_range
-from blsspeller.errors import InputError, SettingsError
+from blsspeller.errors import InputError, SettingsError, check_range
 from blsspeller.formats.bed import Intervals, read_bed
 from blsspeller.formats.chromosomes import read_aliases
 from blsspeller.formats.table import write_table

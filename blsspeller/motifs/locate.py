@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blsspeller.discovery.run import Run
-from blsspeller.discovery.settings import check_percentages, check_range
-from blsspeller.errors import SettingsError
+from blsspeller.discovery.settings import check_percentages
+from blsspeller.errors import SettingsError, check_range
 from blsspeller.motif import Motif
 from blsspeller.motifs.cluster import cluster
 from blsspeller.motifs.coordinates import SITE_ROW, Spans, SpeciesMap

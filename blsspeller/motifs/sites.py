@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from blsspeller.corpus import BLANK, TOLERANCE, Corpus
 from blsspeller.discovery.settings import Mode
 from blsspeller.errors import InputError
-from blsspeller.iupac import BASE_MASKS, LETTERS, reverse_complement
+from blsspeller.iupac import BASE_MASKS, checked_word, reverse_complement
 from blsspeller.motif import Motif
 from blsspeller.motifs import _scan
 
@@ -99,14 +99,6 @@ class SiteFinder:
         losses[1, :, :BLANK] = (best - scores)[::-1, ::-1]
         allowance = (1 - min_score) * float(best.sum()) + TOLERANCE
         return _scan.match_matrix(self.corpus.codes, losses, allowance)
-
-
-def checked_word(text: str) -> str:
-    """In upper case, with T for U."""
-    word = text.upper().replace("U", "T")
-    if not word or not set(word) <= BASE_MASKS.keys():
-        raise InputError(f"{text!r} is not a word of IUPAC letters ({LETTERS})")
-    return word
 
 
 def word_of(motif: Motif) -> str | None:

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from blsspeller.discovery.settings import check_choice, check_range
-from blsspeller.errors import SettingsError
+from blsspeller.errors import SettingsError, check_choice, check_range
 from blsspeller.family import MAX_LEAVES
 
 Anchor = Literal["start-codon", "tss"]

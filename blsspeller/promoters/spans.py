@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from blsspeller.formats.annotation import Span
+from blsspeller.intervals import union
 
 
 class SpanSet:
@@ -17,7 +17,7 @@ class SpanSet:
         flat: dict[str, array[int]] = defaultdict(lambda: array("q"))
         for chromosome, start, end in spans:
             flat[chromosome].extend((start, end))
-        self._edges = {name: _union(np.reshape(ends, (-1, 2))) for name, ends in flat.items()}
+        self._edges = {name: union(*np.reshape(ends, (-1, 2)).T) for name, ends in flat.items()}
 
     @property
     def chromosomes(self) -> list[str]:
@@ -48,9 +48,3 @@ def masked(sequence: str, spans: Sequence[Span]) -> str:
     for start, end in spans:
         letters[start:end] = b"N" * (end - start)
     return letters.decode()
-
-
-def _union(spans: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    starts, ends = np.sort(spans[:, 0]), np.sort(spans[:, 1])
-    is_gap = starts[1:] > ends[:-1]
-    return starts[np.append(True, is_gap)], ends[np.append(is_gap, True)]
