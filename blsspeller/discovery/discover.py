@@ -168,11 +168,8 @@ def _read(
 
 def _checked_words(words: StrPath | Sequence[str]) -> tuple[str, ...]:
     path = Path(words) if isinstance(words, str | os.PathLike) else None
-    listed = (
-        read_words(Path(words))
-        if isinstance(words, str | os.PathLike)
-        else list(map(checked_word, words))
-    )
+    given = read_words(Path(words)) if isinstance(words, str | os.PathLike) else words
+    listed = list(map(checked_word, given))
     if not listed:
         raise SettingsError("the list of words is empty")
     for word in listed:

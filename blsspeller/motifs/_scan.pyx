@@ -14,13 +14,10 @@ letter j down by j, and taking the AND over all j, leaves the starts of its matc
 
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
+from blsspeller.kernel.vector cimport lowest_bit
 from blsspeller.motifs._arrays cimport Arrays, arrays_of, bls_of, leaf_of
 
 import numpy as np
-
-
-cdef extern from *:
-    int count_trailing_zeros "__builtin_ctzll"(uint64_t) noexcept nogil
 
 cdef enum:
     CHUNK = 128  # 64-bit blocks at a time, so that the planes of all letters stay in the cache
@@ -58,7 +55,7 @@ def match_word(const uint64_t[:, ::1] planes, const uint8_t[:, ::1] masks, bint 
             for i in range(CHUNK):
                 either = found[0][i] | found[1][i]
                 while either:
-                    bit = count_trailing_zeros(either)
+                    bit = lowest_bit(either)
                     either &= either - 1
                     for strand in range(2):
                         out[count] = 2 * (64 * (first + i) + bit) + strand

@@ -8,13 +8,10 @@ families too.
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
+from blsspeller.kernel.vector cimport count_bits
 from blsspeller.motifs._arrays cimport BLANK, Arrays, arrays_of, bls_of, leaf_of
 
 import numpy as np
-
-
-cdef extern from *:
-    int count_bits "__builtin_popcountll"(uint64_t) noexcept nogil
 
 cdef enum:
     MAX_COLUMNS = 64

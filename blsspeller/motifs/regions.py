@@ -18,12 +18,12 @@ from blsspeller.discovery.run import Run
 from blsspeller.discovery.selection import Selection, select_motifs
 from blsspeller.errors import InputError
 from blsspeller.files import StrPath
-from blsspeller.iupac import MAX_WORD_LENGTH, pack
+from blsspeller.iupac import MAX_WORD_LENGTH, checked_word, pack
 from blsspeller.motif import Motif
 from blsspeller.motifs import _cover
 from blsspeller.motifs.coordinates import Spans, SpeciesMap
 from blsspeller.motifs.locate import chosen_threshold
-from blsspeller.motifs.sites import SiteFinder, checked_word, word_of
+from blsspeller.motifs.sites import SiteFinder, word_of
 from blsspeller.parallel import Resources
 from blsspeller.parallel.executor import resident_memory
 from blsspeller.parallel.progress import Progress
