@@ -8,6 +8,7 @@ fitted to whole families, since only these show which are real and where they we
 import logging
 import math
 import statistics
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -41,6 +42,8 @@ SAMPLE_BASES = 100_000
 
 _FIRST_DEPTH = 0.15
 """The first guess at the substitutions from the root to a leaf, whatever the tree's unit."""
+_SECONDS_BETWEEN_LINES = 15
+"""A short round shows no progress of its own, and there are many."""
 _BASES_IN_A_TASK = 8_000
 
 
@@ -125,6 +128,7 @@ def fit(
     wholes = [_Chain(problem) for problem in problems if model.factors]
     schedule = _WITH_SITES if model.factors else _WITHOUT_SITES
     rounds, number = sum(stage.rounds for stage in schedule), 0
+    last_line = time.monotonic()
     for stage in schedule:
         chains, tally = wholes if stage.of_sites else pairs, Tally()
         for turn in range(stage.rounds if chains else 0):
@@ -139,6 +143,9 @@ def fit(
             estimate = estimate_sites if stage.of_sites else estimate_background
             model = model.with_parameters(estimate(model, tally))
             _log.debug("%s", model.parameters)
+            if time.monotonic() - last_line >= _SECONDS_BETWEEN_LINES:
+                _log.info("Fitting: %d of %d rounds done.", number, rounds)
+                last_line = time.monotonic()
     _log.info("%s", _summary(model))
     return model
 
