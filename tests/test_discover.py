@@ -155,3 +155,14 @@ def test_gene_trees_beyond_the_limit_are_folded_or_else_skipped(tmp_path):
     run = run_case(tmp_path, [folded, bushy], None, one_length(6, alphabet="exact", bls=(100,)))
     assert run.totals.skipped_families == ("bushy",)
     assert stored_table(run) == {"GATTAC": ((1,), (0,))}
+
+
+@pytest.mark.parametrize("mode", ["af", "ab"])
+@pytest.mark.parametrize("species", [12, 40])
+def test_a_tiny_threshold_on_branches_of_length_zero(mode, species, tmp_path):
+    words = {"min_length": 1, "max_length": 3, "max_degenerate": 1, "bls": (1e-6, 100)}
+    families, tree, settings = random_case(
+        12, effort=5000, species=species, mode=mode, **words, **EVERYTHING
+    )
+    lengths = tuple(length * (node % 3 == 0) for node, length in enumerate(tree.lengths))
+    assert assert_exact(tmp_path, families, replace(tree, lengths=lengths), settings)
