@@ -22,7 +22,7 @@ from blsspeller.turnover.designs import background, complete_orthology, with_tur
 from blsspeller.turnover.history import columns_of
 from blsspeller.turnover.model import Model
 from blsspeller.turnover.parameters import Indels, Parameters, Sites
-from blsspeller.turnover.results import read_result
+from blsspeller.turnover.results import as_text, read_result, write_files
 from blsspeller.turnover.simulate import simulate, simulate_families
 from blsspeller.turnover.train import fit
 from blsspeller.turnover.tuning import KnownSite, read_known_sites
@@ -252,6 +252,15 @@ def test_commands_work_together(files, tmp_path):
 def test_results_are_read_back_as_written(files):
     truth = next(simulate_families(TREE, MODEL, length=120))
     assert replace(read_result(files / "true", "F1"), tree=truth.tree) == truth
+
+
+def test_names_stay_text_in_a_spreadsheet(tmp_path):
+    truth = next(simulate_families(TREE, MODEL, length=400))
+    truth = replace(truth, family=replace(truth.family, name="=1+1"))
+    write_files(tmp_path, [as_text([truth])])
+    for name in ("sites.tsv", "trees.tsv"):
+        assert (tmp_path / name).read_text().splitlines()[1].startswith("'=1+1\t")
+    assert replace(read_result(tmp_path, "=1+1"), tree=truth.tree) == truth
 
 
 def test_known_sites_in_either_layout(tmp_path):

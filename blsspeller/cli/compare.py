@@ -26,8 +26,8 @@ def command(motifs: Path, known: Path, max_q: float, top: int | None, output: Pa
       blsspeller compare motifs.meme JASPAR2024_CORE_fungi.jaspar --top 3
       blsspeller compare words.txt known.meme --max-q 0.05 -o matches.tsv
     """
+    from blsspeller.formats.query import read_as_matrices as read
     from blsspeller.motifs.compare import compare, write_matches
-    from blsspeller.motifs.query import read_as_matrices as read
 
     check_output(output, [motifs, known])
     write_matches(output, compare(read(motifs), read(known), max_q=max_q, top=top))

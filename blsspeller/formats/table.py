@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import IO
 
 from blsspeller.errors import InputError
 from blsspeller.files import open_output
@@ -98,14 +99,23 @@ def read_table(
 def write_table(
     path: Path | str | None, header: Sequence[str], rows: Iterable[Iterable[object]]
 ) -> None:
-    """Write TSV, to stdout for None. Text that a spreadsheet would run gets a leading quote."""
+    """Write TSV, to stdout for None."""
     with open_output(path) as stream:
-        writer = csv.writer(stream, delimiter="\t", lineterminator="\n")
-        writer.writerow(header)
-        writer.writerows(
-            [f"'{cell}" if type(cell) is str and _FORMULA.match(cell) else cell for cell in row]
-            for row in rows
-        )
+        write_rows(stream, [header])
+        write_rows(stream, rows)
+
+
+def write_rows(stream: IO[str], rows: Iterable[Iterable[object]]) -> None:
+    """Text that a spreadsheet would run gets a leading quote."""
+    csv.writer(stream, delimiter="\t", lineterminator="\n").writerows(
+        [f"'{cell}" if type(cell) is str and _FORMULA.match(cell) else cell for cell in row]
+        for row in rows
+    )
+
+
+def as_given(cell: str) -> str:
+    """A cell without the quote that `write_rows` may have added."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
 
 
 def _usual_separator(lines: list[str]) -> str:

@@ -7,11 +7,11 @@ from pathlib import Path
 from blsspeller.discovery.run import Run
 from blsspeller.errors import SettingsError
 from blsspeller.files import StrPath, beside, check_output
+from blsspeller.formats.query import read_query
 from blsspeller.motifs import export
 from blsspeller.motifs.cluster import DEFAULT_MAX_EVALUE, DEFAULT_TOP, Clustering, cluster
 from blsspeller.motifs.coverage import greedy_cover
 from blsspeller.motifs.locate import Located, locate
-from blsspeller.motifs.query import read_query
 from blsspeller.motifs.regions import Regions, default_selection, locate_regions
 from blsspeller.parallel import Resources
 

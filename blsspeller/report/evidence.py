@@ -12,12 +12,12 @@ from blsspeller.discovery.run import Run
 from blsspeller.errors import SettingsError
 from blsspeller.formats.bed import Intervals, read_bed
 from blsspeller.formats.chromosomes import read_aliases
+from blsspeller.formats.query import read_as_matrices
 from blsspeller.motifs.cluster import ClusteredMotif, cluster
 from blsspeller.motifs.compare import Match, compare
 from blsspeller.motifs.coordinates import SpeciesMap
 from blsspeller.motifs.enrich import Named, Promoters
 from blsspeller.motifs.locate import locate
-from blsspeller.motifs.query import read_as_matrices
 from blsspeller.motifs.sites import SiteFinder
 from blsspeller.parallel import Resources
 from blsspeller.report.curves import Curve, score_curves

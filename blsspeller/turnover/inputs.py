@@ -6,8 +6,8 @@ from pathlib import Path
 
 from blsspeller.family import Family
 from blsspeller.formats.families import read_families
-from blsspeller.formats.motifs import read_motifs
 from blsspeller.formats.newick import read_tree
+from blsspeller.formats.query import read_as_matrices
 from blsspeller.motif import Motif
 from blsspeller.parallel import Executor
 from blsspeller.tree import Tree
@@ -31,7 +31,7 @@ class Inputs:
         executor: Executor,
     ) -> "Inputs":
         species = read_tree(tree) if tree else None
-        motifs = read_motifs(factors) if factors else []
+        motifs = read_as_matrices(factors) if factors else []
         families = read_families(
             paths, tree=species, gene_map=gene_map, aligned=aligned, executor=executor
         )

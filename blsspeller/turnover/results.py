@@ -1,6 +1,5 @@
 """What `align` and `simulate` give for a family, and the files that hold it."""
 
-import csv
 import io
 from collections import Counter
 from collections.abc import Iterable
@@ -14,7 +13,7 @@ from blsspeller.family import Family
 from blsspeller.formats.families import read_families
 from blsspeller.formats.fasta import stated_species, write_families
 from blsspeller.formats.newick import format_tree, parse_tree
-from blsspeller.formats.table import read_table
+from blsspeller.formats.table import as_given, read_table, write_rows
 from blsspeller.formats.text import open_text
 from blsspeller.tree import Tree
 
@@ -96,15 +95,12 @@ _HEADERS = {SITES: _SITE_COLUMNS, EVENTS: _EVENT_COLUMNS, TREES: ("tree",)}
 def as_text(results: Iterable[AlignedFamily]) -> dict[str, str]:
     """What these families add to each file."""
     streams = {name: io.StringIO() for name in (ALIGNMENT, *_HEADERS)}
-    tables = {
-        name: csv.writer(streams[name], "excel-tab", lineterminator="\n") for name in _HEADERS
-    }
     for result in results:
         name = result.family.name
         write_families([result.family], streams[ALIGNMENT])
-        tables[SITES].writerows([name, *_cells(site, _SITE_COLUMNS)] for site in result.sites)
-        tables[EVENTS].writerows([name, *_cells(event, _EVENT_COLUMNS)] for event in result.events)
-        tables[TREES].writerow([name, format_tree(result.tree)])
+        write_rows(streams[SITES], ([name, *_cells(s, _SITE_COLUMNS)] for s in result.sites))
+        write_rows(streams[EVENTS], ([name, *_cells(e, _EVENT_COLUMNS)] for e in result.events))
+        write_rows(streams[TREES], [[name, format_tree(result.tree)]])
     return {name: stream.getvalue() for name, stream in streams.items()}
 
 
@@ -134,7 +130,9 @@ def read_result(folder: Path, name: str | None = None) -> AlignedFamily:
     """One family of a result folder. The name may be left out if there is no other."""
     if not (folder / ALIGNMENT).is_file():
         raise InputError("this is no finished result of align or simulate", folder)
-    trees = {row.cells[0]: row for row in read_table(folder / TREES, "family", "tree").rows}
+    trees = {
+        as_given(row.cells[0]): row for row in read_table(folder / TREES, "family", "tree").rows
+    }
     if name is None and len(trees) == 1:
         (name,) = trees
     if name not in trees:
@@ -161,9 +159,10 @@ def _read_records(path: Path, kind: type[_Record], family: str) -> tuple[_Record
     key, places = table.column("family"), {name: table.column(name) for name in types}
     records = []
     for row in table.rows:
-        if row.cells[key] == family:
+        if as_given(row.cells[key]) == family:
             try:
-                records.append(kind(**{n: types[n](row.cells[at]) for n, at in places.items()}))
+                cells = {name: as_given(row.cells[at]) for name, at in places.items()}
+                records.append(kind(**{name: types[name](cell) for name, cell in cells.items()}))
             except ValueError as error:
                 raise InputError(str(error), path, row.line) from None
     return tuple(records)

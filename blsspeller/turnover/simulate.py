@@ -1,5 +1,6 @@
 """Evolves families along a tree under a model, keeping the true alignment, sites and events."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -10,8 +11,8 @@ import numpy as np
 
 from blsspeller.errors import BlsspellerError, SettingsError
 from blsspeller.family import MAX_FAMILIES, Family, Gene
-from blsspeller.formats.motifs import read_motifs
 from blsspeller.formats.newick import read_tree
+from blsspeller.formats.query import read_as_matrices
 from blsspeller.iupac import BASES
 from blsspeller.parallel import Resources
 from blsspeller.tree import Tree
@@ -35,6 +36,8 @@ from blsspeller.turnover.results import (
 )
 from blsspeller.turnover.substitution import GAINED, LOST, RETAINED
 from blsspeller.workspace import Workspace
+
+_log = logging.getLogger(__name__)
 
 MAX_LENGTH = 100_000
 _MAX_TABLE_CELLS = 1 << 28
@@ -71,7 +74,7 @@ def simulate(
     parameters = Parameters.load(model) if model else Parameters()
     results = simulate_families(
         read_tree(tree),
-        Model(parameters, read_motifs(factors) if factors else (), design),
+        Model(parameters, read_as_matrices(factors) if factors else (), design),
         families=families,
         length=length,
         seed=seed,
@@ -80,6 +83,7 @@ def simulate(
         write_files(workspace.staging, (as_text([result]) for result in results))
         parameters.save(workspace.staging / MODEL)
         workspace.commit(last=ALIGNMENT)
+    _log.info("Wrote %s simulated families to %s.", f"{families:,}", output)
 
 
 def simulate_families(

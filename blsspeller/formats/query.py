@@ -1,4 +1,4 @@
-"""The motifs that a user asks to locate: words or matrices, told apart by the content."""
+"""The motifs that a user names: words or matrices, told apart by the content."""
 
 import re
 import shutil
