@@ -4,9 +4,8 @@ The pilot only steers. A window that misses its median costs a second pass, neve
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,10 +41,6 @@ class Examples:
     doubled_medians: NDArray[np.uint32]
     weights: NDArray[np.float64]
     """The motifs that each stands for."""
-
-    @property
-    def arrays(self) -> dict[str, NDArray[Any]]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def kept(self, min_families: int, min_confidence: float) -> float:
         needed = families_needed(self.doubled_medians, min_families, min_confidence)
@@ -96,7 +91,7 @@ def run_pilot(
         weights = populations[groups[group]] / 2 / SAMPLES * step
         examples.append(Examples(samples[group, member].astype(np.uint32), medians[group], weights))
     windows = Windows(tallied, chosen & ~tallied, low, high).with_fewer_bins(populations)
-    columns = zip(*(some.arrays.values() for some in examples), strict=True)
+    columns = zip(*(vars(some).values() for some in examples), strict=True)
     return windows, Examples(*map(np.concatenate, columns))
 
 

@@ -37,7 +37,7 @@ def start_search(corpus: Corpus, settings: Settings, shards: Shards, executor: E
     """Put the corpus where the workers find it."""
     executor.require_shared(shards.folder)
     if not shards.has(STRANDS_SHARD):
-        shards.save(STRANDS_SHARD, Strands.of(corpus, settings).arrays)
+        shards.save(STRANDS_SHARD, vars(Strands.of(corpus, settings)))
     return Search(shards, WordSpace.of(settings))
 
 
@@ -53,7 +53,7 @@ def piloted(
     if not search.shards.has(name):
         chosen = np.ones(len(search.groups), dtype=bool) if chosen is None else chosen
         windows, examples = run_pilot(search, chosen, min_families, min_confidence, executor)
-        search.shards.save(name, windows.arrays | examples.arrays)
+        search.shards.save(name, vars(windows) | vars(examples))
     stored = search.shards.load(name)
     return (
         Windows(*(stored[field.name] for field in fields(Windows))),

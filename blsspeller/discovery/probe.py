@@ -39,8 +39,7 @@ def run_probes(
 ) -> NDArray[np.unsignedinteger]:
     """F by row and threshold."""
     strands = search.strands
-    dtype = np.promote_types(np.min_scalar_type(strands.families), np.uint16)
-    families = np.zeros((rows, len(strands.fractions)), dtype=dtype)
+    families = np.zeros((rows, len(strands.fractions)), dtype=strands.count_type)
     memory = executor.worker_memory - families.nbytes // executor.jobs
     # Each task scans the whole input, so they are as few as memory and the workers allow.
     longest = min(search.list_capacity(memory), max(strands.suffixes / executor.jobs, _ONE_TASK))

@@ -1,7 +1,6 @@
 """A corpus as the kernel reads it: both strands, packed, in a shard that every worker maps."""
 
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,12 +63,13 @@ class Strands:
         )
 
     @property
-    def arrays(self) -> dict[str, NDArray[Any]]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
-
-    @property
     def families(self) -> int:
         return len(self.family_trees)
+
+    @property
+    def count_type(self) -> np.dtype[np.unsignedinteger]:
+        """The narrower of the two types in which F is stored."""
+        return np.promote_types(np.min_scalar_type(self.families), np.uint16)
 
     @property
     def suffixes(self) -> int:

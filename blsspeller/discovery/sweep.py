@@ -151,7 +151,7 @@ def _is_done(shards: Shards, name: str) -> bool:
 
 def _tally_batch(search: Search, budget: int, batch: Batch) -> None:
     name, setup = _batch_name(search, batch), search.shards.load(_setup_name(search))
-    dtype = np.promote_types(np.min_scalar_type(search.strands.families), np.uint16)
+    dtype = search.strands.count_type
     written = 0
 
     def write(

@@ -1,7 +1,6 @@
 """Exact medians without full histograms: count F only within a window that should hold them."""
 
-from dataclasses import dataclass, fields, replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,10 +30,6 @@ class Windows:
     low: NDArray[np.int32]
     """By group and threshold: the least that the median should be."""
     high: NDArray[np.int32]
-
-    @property
-    def arrays(self) -> dict[str, NDArray[Any]]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def with_fewer_bins(self, populations: NDArray[np.int64]) -> "Windows":
         """The windows of short words grow with the number of families; their groups do not."""
