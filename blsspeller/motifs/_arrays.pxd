@@ -51,3 +51,8 @@ cdef inline double bls_of(const Arrays* arrays, int64_t family, uint64_t leaves)
     return span(
         arrays.branch_leaves + first, arrays.branch_lengths + first, branches, leaves
     ) / arrays.family_divisors[family]
+
+
+cdef inline uint64_t scrambled(uint64_t value) noexcept nogil:
+    """A hash whose high bits depend on all of the value's."""
+    return value * 0x9E3779B97F4A7C15ULL

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from blsspeller.corpus import Corpus
-from blsspeller.motifs import _tally
+from blsspeller.motifs import _vocabulary
 from blsspeller.motifs.copies import gene_sizes
 from blsspeller.motifs.patterns import Floats
 
@@ -42,7 +42,7 @@ class Baseline:
     @classmethod
     def measure(cls, corpus: Corpus, aligned: bool, threads: Executor) -> "Baseline":
         def profile(length: int, paired: bool) -> tuple[Floats, Floats]:
-            by_family, by_bin = _tally.Vocabulary(corpus, aligned, length, 0, paired).profile(_BINS)
+            by_family, by_bin = _vocabulary.Vocabulary(corpus, aligned, length, 0, paired).profile(_BINS)
             by_bin[[0, -1]] += [[1, 0], [1, 1]]  # so that no outcome is impossible
             return by_family, by_bin
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from blsspeller.corpus import BLANK, Corpus
 from blsspeller.family import Family
-from blsspeller.motifs import _tally
+from blsspeller.motifs import _stretches
 
 _STRETCH = 32
 _SAMPLE_ONE_IN = 4
@@ -33,7 +33,7 @@ def count_copies(families: Sequence[Family], corpus: Corpus) -> NDArray[np.uint8
     base_copies = np.ones(len(bases), dtype=np.uint8)
     for members in by_species.values():
         samples = [
-            _tally.sample_stretches(bases, starts[gene], starts[gene + 1], _SAMPLE_ONE_IN)
+            _stretches.sample_stretches(bases, starts[gene], starts[gene + 1], _SAMPLE_ONE_IN)
             for _, gene in members
         ]
         owners = np.repeat([number for number, _ in members], [len(at) for at, _ in samples])

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from blsspeller.corpus import BLANK, Corpus
 from blsspeller.discovery.settings import Mode
-from blsspeller.motifs import _scan, _tally
+from blsspeller.motifs import _neighbours, _scan
 from blsspeller.motifs.baseline import Baseline
 from blsspeller.motifs.patterns import ANY, MAX_WIDTH, Floats, Patterns, information, masks_of
 from blsspeller.motifs.sites import SiteFinder
@@ -119,7 +119,7 @@ class Evidence:
             order = np.argsort(near.families << 32 | groups, kind="stable")
             near, groups = near.take(order), groups[order]
         masks = masks_of(word)
-        sums = _tally.tally_neighbours(
+        sums = _neighbours.tally_neighbours(
             self.corpus, masks, flank, near.hits, near.families, near.genes, groups,
             self.copies, self.baseline.by_family(reference_length),
         )[:, 1:].reshape(-1, 4)  # fmt: skip

@@ -7,7 +7,7 @@ from concurrent.futures import Executor
 import numpy as np
 
 from blsspeller.iupac import canonical
-from blsspeller.motifs import _tally
+from blsspeller.motifs import _vocabulary
 from blsspeller.motifs.evidence import Evidence, Tallies
 from blsspeller.motifs.expectation import Expectation
 from blsspeller.motifs.patterns import (
@@ -81,7 +81,7 @@ class Seeds:
 
 
 def _shortlist(evidence: Evidence, letters: int, gap: int) -> Tallies:
-    vocabulary = _tally.Vocabulary(evidence.corpus, evidence.finder.aligned, letters, gap)
+    vocabulary = _vocabulary.Vocabulary(evidence.corpus, evidence.finder.aligned, letters, gap)
     sums = vocabulary.tally(evidence.copies, evidence.baseline.by_family(letters))
     numbers = np.flatnonzero(sums[:, 1])
     excess = (sums[numbers, 1] - sums[numbers, 2]) / np.sqrt(sums[numbers, 0] + 10)
