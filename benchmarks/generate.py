@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import count, islice
 from pathlib import Path
+from typing import Literal
 
 import click
 import numpy as np
@@ -26,9 +27,6 @@ from blsspeller.formats.newick import format_tree, parse_tree, read_tree
 from blsspeller.tree import Tree
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
-
-PROMOTER_LENGTH = 2000
-BASE_SHARES = (0.28, 0.22, 0.22, 0.28)
 
 # Rates are substitutions per site and unit of branch length. They and the share of slow blocks
 # give a family on the grass tree about 30 million conserved motifs, as the paper's had.
@@ -47,6 +45,9 @@ REPEATS = 5
 REPEAT_LENGTH = 150
 REPEAT_FAMILY_SHARES = (0.004, 0.04)
 COPY_DIVERGENCE = 0.02
+
+GENE_TREE_SPREAD = 0.3
+"""The standard deviation of the log of a branch's length, from family to family."""
 
 _FAMILIES_AT_ONCE = 100
 _LETTERS = np.frombuffer(b"ACGT", dtype=np.uint8)
@@ -67,6 +68,11 @@ class Shape:
     absent_share: float = 0
     low_complexity_share: float = 0
     first_family_paralogs: int = 0
+    length: int = 2000
+    """Of a promoter: a multiple of BLOCK_LENGTH, and above REPEAT_LENGTH."""
+    gc_percent: int = 44
+    """An even number."""
+    layout: Literal["one file", "a file a family", "gene trees"] = "one file"
 
 
 _PAPER = Shape(tree=DATA / "grass" / "groupOrtho1.txt", families=17_724, extra_paralogs=0.6)
@@ -93,13 +99,32 @@ class _Element:
     family_share: float
 
 
-def write_set(folder: Path, shape: Shape, seed: int = 0) -> None:
-    """Write families.fa and species.nwk."""
+def write_set(folder: Path, shape: Shape, seed: int = 0) -> Path:
+    """Write species.nwk and the families, and return the path of those."""
     tree = species_tree(shape, seed)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "species.nwk").write_text(format_tree(tree) + "\n")
-    with open_output(folder / "families.fa") as file:
-        write_families(islice(endless_families(shape, tree, seed), shape.families), file)
+    families = islice(endless_families(shape, tree, seed), shape.families)
+    if shape.layout == "a file a family":
+        path = folder / "families"
+        path.mkdir()
+        for family in families:
+            with (path / f"{family.name}.fa").open("w") as file:
+                write_families([family], file)
+    elif shape.layout == "gene trees":
+        path, rng = folder / "families.txt", np.random.default_rng([seed, 2])
+        with open_output(path) as file:
+            file.writelines(_with_gene_tree(rng, family, tree) for family in families)
+    else:
+        with open_output(path := folder / "families.fa") as file:
+            write_families(families, file)
+    return path
+
+
+def planted_words(shape: Shape, seed: int = 0) -> list[str]:
+    """The motifs, from the one in most families down."""
+    motifs = _elements(np.random.default_rng(seed), shape.gc_percent)[:MOTIFS]
+    return [_text(motif.codes) for motif in reversed(motifs)]
 
 
 def species_tree(shape: Shape, seed: int) -> Tree:
@@ -113,13 +138,14 @@ def species_tree(shape: Shape, seed: int) -> Tree:
 
 
 def endless_families(shape: Shape, tree: Tree, seed: int) -> Iterator[Family]:
-    elements = _elements(np.random.default_rng(seed))
+    elements = _elements(np.random.default_rng(seed), shape.gc_percent)
     for first in count(0, _FAMILIES_AT_ONCE):
         rng = np.random.default_rng([seed, 1, first])
-        ancestors, rates = _ancestors(rng, elements, shape.low_complexity_share)
+        ancestors, rates = _ancestors(rng, elements, shape)
         at_node = {len(tree.parents) - 1: ancestors}
         for node in reversed(range(len(tree.parents) - 1)):
-            at_node[node] = _evolved(rng, at_node[tree.parents[node]], rates * tree.lengths[node])
+            above = at_node[tree.parents[node]]
+            at_node[node] = _evolved(rng, above, rates * tree.lengths[node], shape.gc_percent)
         for row, number in enumerate(range(first, first + _FAMILIES_AT_ONCE)):
             orthologs = {name: at_node[node][row] for name, node in tree.leaves.items()}
             yield _family(rng, number, shape, orthologs, rates[row])
@@ -136,15 +162,35 @@ def _family(
     extra = rng.poisson(shape.extra_paralogs) + (shape.first_family_paralogs if number == 0 else 0)
     copied = [*present * (shape.genes_per_species - 1), *rng.choice(present, extra).tolist()]
     rows = [orthologs[name] for name in present]
-    rows += [_evolved(rng, orthologs[name], rates * PARALOG_BRANCH) for name in copied]
+    rows += [
+        _evolved(rng, orthologs[name], rates * PARALOG_BRANCH, shape.gc_percent) for name in copied
+    ]
     genes = (
-        Gene(f"F{number}g{index}", species, _LETTERS[row].tobytes().decode())
+        Gene(f"F{number}g{index}", species, _text(row))
         for index, (species, row) in enumerate(zip(present + copied, rows, strict=True))
     )
     return Family(f"F{number}", tuple(genes))
 
 
-def _elements(rng: Generator) -> list[_Element]:
+def _with_gene_tree(rng: Generator, family: Family, tree: Tree) -> str:
+    """BLSSpeller's format of 2015. Paralogs are sisters, and no two families have one tree."""
+    tree = tree.pruned({gene.species for gene in family.genes})
+    lengths = rng.lognormal(0, GENE_TREE_SPREAD, len(tree.lengths)) * tree.lengths
+    clades: list[str] = []
+    for name, children in zip(tree.names, tree.children, strict=True):
+        parts = [f"{clades[child]}:{lengths[child]:.5f}" for child in children] or [
+            f"{gene.id}:{PARALOG_BRANCH}" for gene in family.genes if gene.species == name
+        ]
+        clades.append(f"({','.join(parts)})")
+    entries = "".join(f"{gene.id}\t{gene.species}\n{gene.sequence}\n" for gene in family.genes)
+    return f"{family.name}\n{clades[-1]};\n{len(family.genes)}\n{entries}"
+
+
+def _text(codes: _Codes) -> str:
+    return _LETTERS[codes].tobytes().decode()
+
+
+def _elements(rng: Generator, gc_percent: int) -> list[_Element]:
     lengths = (
         rng.integers(*MOTIF_LENGTHS, MOTIFS, endpoint=True).tolist() + [REPEAT_LENGTH] * REPEATS
     )
@@ -153,49 +199,55 @@ def _elements(rng: Generator) -> list[_Element]:
         *np.geomspace(*REPEAT_FAMILY_SHARES, REPEATS),
     ]
     return [
-        _Element(_random_bases(rng, length), share)
+        _Element(_random_bases(rng, length, gc_percent), share)
         for length, share in zip(lengths, shares, strict=True)
     ]
 
 
 def _ancestors(
-    rng: Generator, elements: list[_Element], low_complexity_share: float
+    rng: Generator, elements: list[_Element], shape: Shape
 ) -> tuple[_Codes, NDArray[np.float32]]:
     """The root sequences of some families, and the rate at each of their sites."""
-    codes = _random_bases(rng, (_FAMILIES_AT_ONCE, PROMOTER_LENGTH))
-    blocks = (_FAMILIES_AT_ONCE, PROMOTER_LENGTH // BLOCK_LENGTH)
+    codes = _random_bases(rng, (_FAMILIES_AT_ONCE, shape.length), shape.gc_percent)
+    blocks = (_FAMILIES_AT_ONCE, shape.length // BLOCK_LENGTH)
     block_rates = np.where(rng.random(blocks) < SLOW_BLOCK_SHARE, SLOW_RATE, NEUTRAL_RATE)
     rates = np.repeat(block_rates.astype(np.float32), BLOCK_LENGTH, axis=1)
-    is_simple = rng.random(blocks) < low_complexity_share
-    codes.reshape(*blocks, -1)[is_simple] = _simple_blocks(rng, int(is_simple.sum()))
+    is_simple = rng.random(blocks) < shape.low_complexity_share
+    codes.reshape(*blocks, -1)[is_simple] = _simple_blocks(
+        rng, int(is_simple.sum()), shape.gc_percent
+    )
     rates.reshape(*blocks, -1)[is_simple] = PLANTED_RATE
     for element in elements:
         for row in np.flatnonzero(rng.random(_FAMILIES_AT_ONCE) < element.family_share):
-            copy = _evolved(rng, element.codes, np.full(len(element.codes), COPY_DIVERGENCE))
-            start = rng.integers(PROMOTER_LENGTH - len(copy))
+            distances = np.full(len(element.codes), COPY_DIVERGENCE)
+            copy = _evolved(rng, element.codes, distances, shape.gc_percent)
+            start = rng.integers(shape.length - len(copy))
             codes[row, start : start + len(copy)] = copy if rng.random() < 0.5 else 3 - copy[::-1]
             rates[row, start : start + len(copy)] = PLANTED_RATE
     return codes, rates
 
 
-def _simple_blocks(rng: Generator, blocks: int) -> _Codes:
+def _simple_blocks(rng: Generator, blocks: int, gc_percent: int) -> _Codes:
     """Half are poly-A, and half microsatellites with a unit of 2 to 4 bases."""
-    units = _random_bases(rng, (blocks, 4))
+    units = _random_bases(rng, (blocks, 4), gc_percent)
     units[rng.random(blocks) < 0.5] = 0
     places = np.arange(BLOCK_LENGTH) % rng.integers(2, 5, (blocks, 1))
     return np.take_along_axis(units, places, axis=1)
 
 
-def _evolved(rng: Generator, codes: _Codes, distances: NDArray[np.floating]) -> _Codes:
+def _evolved(
+    rng: Generator, codes: _Codes, distances: NDArray[np.floating], gc_percent: int
+) -> _Codes:
     """Felsenstein's model of 1981: a site that is hit draws its base anew."""
     hit = rng.random(codes.shape, dtype=np.float32) > np.exp(distances * (-4 / 3))
     evolved = codes.copy()
-    evolved[hit] = _random_bases(rng, int(hit.sum()))
+    evolved[hit] = _random_bases(rng, int(hit.sum()), gc_percent)
     return evolved
 
 
-def _random_bases(rng: Generator, size: int | tuple[int, int]) -> _Codes:
-    by_percent = np.repeat(np.arange(4, dtype=np.uint8), [round(100 * s) for s in BASE_SHARES])
+def _random_bases(rng: Generator, size: int | tuple[int, int], gc_percent: int) -> _Codes:
+    strong, weak = gc_percent // 2, 50 - gc_percent // 2
+    by_percent = np.repeat(np.arange(4, dtype=np.uint8), [weak, strong, strong, weak])
     return by_percent[rng.integers(100, size=size, dtype=np.uint8)]
 
 

@@ -3,11 +3,12 @@
 import os
 import resource
 import subprocess
+import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from threading import Event
 
@@ -15,6 +16,7 @@ import click
 import psutil
 
 from blsspeller.discovery.run import TABLE_FOLDER
+from blsspeller.discovery.settings import Settings
 
 _SAMPLE_SECONDS = 0.25
 
@@ -50,6 +52,24 @@ def measure(command: Sequence[object], *, watch: Path | None = None) -> Cost:
     if process.returncode:
         raise click.ClickException(f"{' '.join(arguments)} failed:\n{stderr[-2000:]}")
     return Cost(_cpu_of_ended_children() - cpu_before, wall, *peaks.result(), stderr)
+
+
+def blsspeller(*arguments: object, watch: Path | None = None) -> Cost:
+    return measure([sys.executable, "-m", "blsspeller", *arguments], watch=watch)
+
+
+def cpu_of_call(function: Callable[[], object]) -> float:
+    """The CPU seconds of a call in this process, and of the workers that it starts."""
+    before = time.process_time() + _cpu_of_ended_children()
+    function()
+    return time.process_time() + _cpu_of_ended_children() - before
+
+
+def options_of(settings: Settings) -> list[str]:
+    """The options of `discover` for the settings that are not its defaults."""
+    defaults = asdict(Settings())
+    changed = {name: value for name, value in asdict(settings).items() if value != defaults[name]}
+    return [f"--{name.replace('_', '-')}={value}" for name, value in changed.items()]
 
 
 def _cpu_of_ended_children() -> float:

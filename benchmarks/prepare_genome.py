@@ -7,7 +7,6 @@ The genome has 20 genes a megabase, each with three transcripts of six exons, a 
 """
 
 import argparse
-import sys
 import tempfile
 import zlib
 from pathlib import Path
@@ -15,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from xopen import xopen
 
-from benchmarks.measure import measure
+from benchmarks.measure import blsspeller
 
 SLOT = 50_040  # one gene's share of the genome, in whole lines
 LINE = 60
@@ -93,9 +92,9 @@ def main():
             folder, options.megabases, options.chromosome_megabases, ".gz" * options.gzip
         )
         output = folder / "families.fa.gz"
-        command = [sys.executable, "-m", "blsspeller", "prepare", folder / "genomes.tsv", "-q"]
+        command = ["prepare", folder / "genomes.tsv", "-q"]
         command += ["--orthogroups", folder / "Orthogroups.tsv", "--min-species", "1", "-o", output]
-        cost = measure(command)
+        cost = blsspeller(*command)
         with xopen(output, "rb") as file:
             found = [zlib.crc32(line.strip()) for line in file if not line.startswith(b">")]
     right = sum(a == b for a, b in zip(found, expected.values(), strict=True))

@@ -9,16 +9,16 @@ Both are measured here and now, so use a quiet machine.
 
 import platform
 import shutil
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import click
 
 from benchmarks.generate import DATA, SHAPES, write_set
-from benchmarks.measure import Cost, measure
+from benchmarks.markdown import print_header, print_row
+from benchmarks.measure import Cost, blsspeller, options_of
 from benchmarks.peer import time_peer
 from blsspeller.discovery.run import Run, Totals
 from blsspeller.discovery.selection import Selection, count_motifs
@@ -27,7 +27,6 @@ from blsspeller.formats.families import read_families
 from blsspeller.formats.fasta import write_families
 from blsspeller.formats.newick import read_tree
 
-BLSSPELLER = (sys.executable, "-m", "blsspeller")
 GB = 1 << 30
 MEMORY_GB = 4
 _YEAST_FILES = {"af": "promoters.fa.gz", "ab": "aligned.fa.gz"}
@@ -115,9 +114,9 @@ class Bench:
         fasta, newick = self._input(job)
         watched = Path(tempfile.mkdtemp(dir=self.folder))
         output = watched / "run"
-        command = [*BLSSPELLER, "discover", fasta, "--tree", newick, "-o", output]
-        command += ["--jobs", job.jobs, "--memory", f"{MEMORY_GB}G", *_options(job.settings)]
-        cost = measure(command, watch=watched)
+        command = ["discover", fasta, "--tree", newick, "-o", output]
+        command += ["--jobs", job.jobs, "--memory", f"{MEMORY_GB}G", *options_of(job.settings)]
+        cost = blsspeller(*command, watch=watched)
         click.echo(f"{job}\n{cost.stderr}", err=True)
         run = Run.open(output)
         outcome = Outcome(
@@ -202,14 +201,14 @@ def filtering(bench: Bench) -> Iterator[Figure]:
         ("--top 1000", 20),
         ("", 2),
     ):
-        seconds = measure([*BLSSPELLER, "filter", bench.yeast_run, *options.split()]).wall_seconds
+        seconds = blsspeller("filter", bench.yeast_run, *options.split()).wall_seconds
         yield Figure(
             f"million stored motifs a second: {options or 'TSV'}", millions / seconds, target
         )
 
 
 def startup(bench: Bench) -> Iterator[Figure]:
-    seconds = sorted(measure([*BLSSPELLER, "--help"]).wall_seconds for _ in range(5))
+    seconds = sorted(blsspeller("--help").wall_seconds for _ in range(5))
     yield Figure("seconds, median of 5", seconds[2], at_most=0.2)
 
 
@@ -231,12 +230,6 @@ ROWS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
 }
 
 
-def _options(settings: Settings) -> list[str]:
-    defaults = asdict(Settings())
-    changed = {name: value for name, value in asdict(settings).items() if value != defaults[name]}
-    return [f"--{name.replace('_', '-')}={value}" for name, value in changed.items()]
-
-
 def _bytes_per_motif(outcome: Outcome) -> float:
     return outcome.table_bytes / outcome.totals.motifs if outcome.totals.motifs else float("nan")
 
@@ -245,25 +238,15 @@ def _yes(met: bool) -> str:
     return "yes" if met else "NO"
 
 
-def _print_row(*cells: object) -> None:
-    click.echo(f"| {' | '.join(map(str, cells))} |")
-
-
-def _print_header(*names: str) -> None:
-    click.echo()
-    _print_row(*names)
-    _print_row(*["---"] * len(names))
-
-
 def _print_runs(outcomes: dict[Job, Outcome]) -> None:
-    _print_header(
+    print_header(
         "Input", "Families", "Jobs", "CPU-s", "Wall s", "Memory GB", "Temporary disk GB",
         "Motifs", "At C >= 0.9", "Bytes a motif",
     )  # fmt: skip
     for job, outcome in outcomes.items():
         cost = outcome.cost
-        _print_row(
-            " ".join([job.source, *_options(job.settings)]),
+        print_row(
+            " ".join([job.source, *options_of(job.settings)]),
             f"{outcome.totals.families:,}",
             job.jobs,
             f"{cost.cpu_seconds:.1f}",
@@ -300,10 +283,10 @@ def main(rows: tuple[str, ...], peer: Path | None, scale: float, tmp_dir: str | 
     click.echo(f"{platform.platform()}, Python {platform.python_version()}, scale {scale:g}")
     with tempfile.TemporaryDirectory(dir=tmp_dir) as folder:
         bench = Bench(Path(folder), peer, scale)
-        _print_header("Job", "Figure", "Measured", "Target", "Met")
+        print_header("Job", "Figure", "Measured", "Target", "Met")
         for row in rows or ROWS:
             for figure in ROWS[row](bench):
-                _print_row(row, *figure.cells())
+                print_row(row, *figure.cells())
         _print_runs(bench.outcomes)
 
 

@@ -3,10 +3,13 @@ from dataclasses import replace
 from itertools import islice
 
 import pytest
+from click.testing import CliRunner
 
+from benchmarks import commands
 from benchmarks.generate import Shape, endless_families, species_tree, write_set
 from benchmarks.measure import measure
 from benchmarks.peer import peer_text
+from blsspeller.cli import main
 from blsspeller.family import Family, Gene
 from blsspeller.formats.families import read_families
 from blsspeller.formats.newick import parse_tree, read_tree
@@ -31,3 +34,15 @@ def test_cost_takes_in_the_children():
     burn = "import time\nwhile time.process_time() < 0.2: pass"
     parent = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {burn!r}])"
     assert measure([sys.executable, "-c", parent]).cpu_seconds >= 0.19
+
+
+def test_the_table_of_commands_has_the_chosen_rows():
+    arguments = ["compare", "gene-trees", "--size=small", "--scale=0.02"]
+    result = CliRunner().invoke(commands.main, arguments, catch_exceptions=False)
+    header, _, *rows = (line.split(" | ") for line in result.stdout.splitlines()[2:])
+    assert [row[0] for row in rows] == ["| compare, small", "| discover, gene-trees"]
+    assert all(len(row) == len(header) and float(row[2]) > 0 for row in rows)
+
+
+def test_every_command_is_timed():
+    assert set(main.list_commands(None)) <= set(commands.COMMANDS)

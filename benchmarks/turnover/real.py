@@ -9,7 +9,9 @@ from tempfile import TemporaryDirectory
 import click
 import numpy as np
 
-from benchmarks.turnover.common import FLY, SHARED, blsspeller, header, row
+from benchmarks.markdown import print_header, print_row
+from benchmarks.measure import blsspeller
+from benchmarks.turnover.common import FLY, SHARED
 from blsspeller.family import Family
 from blsspeller.formats.families import read_families
 from blsspeller.formats.motifs import read_motifs
@@ -64,10 +66,10 @@ def footprints() -> None:
         )
 
     click.echo(model.parameters)
-    header("Least probability", "Calls", f"Footprints of {len(prints)}: align", "Matrix scan")
+    print_header("Least probability", "Calls", f"Footprints of {len(prints)}: align", "Matrix scan")
     for least in (model.parameters.sites.threshold, 0.6, 0.8):
         calls = [call for call in called if call[0] >= least]
-        row(str(least), len(calls), covered(calls), covered(scanned[: len(calls)]))
+        print_row(str(least), len(calls), covered(calls), covered(scanned[: len(calls)]))
 
 
 def _scan(model: Model, families: Sequence[Family]) -> list[tuple[float, str, KnownSite]]:
@@ -104,7 +106,9 @@ def yeast() -> None:
         words = scratch / "words.txt"
         elements = read_table(folder / "known_elements.tsv", "element", "sequence")
         words.write_text("\n".join(each.cells[1] for each in elements.rows))
-        header("Alignments", "Families at T = 90%, summed over the elements", "Their background")
+        print_header(
+            "Alignments", "Families at T = 90%, summed over the elements", "Their background"
+        )
         alignments = {"align": scratch / "out" / "aligned.fa", "ClustalW": folder / "aligned.fa.gz"}
         for label, path in alignments.items():
             run, counts = scratch / label, scratch / f"{label}.tsv"
@@ -112,4 +116,4 @@ def yeast() -> None:
             blsspeller("filter", run, "-o", counts)
             table = read_table(counts, "motif")
             places = map(table.column, ("families_90", "background_90"))
-            row(label, *(f"{sum(float(r.cells[at]) for r in table.rows):g}" for at in places))
+            print_row(label, *(f"{sum(float(r.cells[at]) for r in table.rows):g}" for at in places))

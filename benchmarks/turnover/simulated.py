@@ -9,7 +9,9 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from benchmarks.turnover.common import FLY, blsspeller, header, row
+from benchmarks.markdown import print_header, print_row
+from benchmarks.measure import blsspeller
+from benchmarks.turnover.common import FLY
 from benchmarks.turnover.compensatory import evolve
 from blsspeller.family import Family
 from blsspeller.formats.motifs import read_motifs
@@ -46,21 +48,21 @@ def _fly(parameters: Parameters) -> tuple[Tree, Model]:
 def recovery() -> None:
     """What `train` finds in 10 simulated families of 10 species."""
     usual = Parameters(scale=0.7, indels=Indels(rate=0.2), sites=Sites(density=0.015, turnover=0.6))
-    header("Model", "Scale", "Gap rate", "Extension at t = 0.1", "Site density", "Turnover")
+    print_header("Model", "Scale", "Gap rate", "Extension at t = 0.1", "Site density", "Turnover")
     for label, truth in (("Promoter-like", usual), ("The paper's", _PAPER)):
         tree, model = _fly(truth)
         families = [each.family for each in simulate_families(tree, model, families=10, seed=1)]
         found = fit(families, model.with_parameters(Parameters()), tree=tree).parameters
         for kind, p in (("true", truth), ("fitted", found)):
             gaps = p.indels.rate, p.indels.short_extension(0.1)
-            row(f"{label}, {kind}", p.scale, *gaps, p.sites.density, p.sites.turnover)
+            print_row(f"{label}, {kind}", p.scale, *gaps, p.sites.density, p.sites.turnover)
 
 
 @click.command()
 def speed() -> None:
     """CPU time and memory with 7 factors and a given model."""
     tree, model = _fly(_PAPER)
-    header("Species", "Bases", "CPU-s a family", "The command on one family: CPU-s", "MB")
+    print_header("Species", "Bases", "CPU-s a family", "The command on one family: CPU-s", "MB")
     for copies, length in ((1, 500), (2, 500), (4, 500), (1, 20_000)):
         wide = _repeated(tree, copies)
         truths = list(
@@ -80,7 +82,7 @@ def speed() -> None:
             for truth in truths:
                 align_family(truth.family, model, tree=wide)
             each = f"{(time.process_time() - start) / len(truths):.2f}"
-        row(len(wide.leaves), length, each, f"{cost.cpu_seconds:.2f}", cost.peak_memory >> 20)
+        print_row(len(wide.leaves), length, each, f"{cost.cpu_seconds:.2f}", cost.peak_memory >> 20)
 
 
 def _repeated(tree: Tree, copies: int) -> Tree:
@@ -121,7 +123,7 @@ def _compare(
 ) -> None:
     counts = (2, 5, 10)
     false_calls = (f"False calls a kb, {kind} decoys" for kind in decoys)
-    header("Design", *(f"Site F, {count} species" for count in counts), *false_calls)
+    print_header("Design", *(f"Site F, {count} species" for count in counts), *false_calls)
     for name, design in DESIGNS.items():
         designed = Model(model.parameters, model.factors, design)
         cells: list[object] = [
@@ -135,7 +137,7 @@ def _compare(
             calls = sum(len(_calls(each.family, designed, tree, 10)) for each in group)
             genes = [g for each in group for g in each.family.genes if g.species == _SPECIES[0]]
             cells.append(f"{1000 * calls / sum(len(gene.sequence) for gene in genes):.1f}")
-        row(name, *cells)
+        print_row(name, *cells)
 
 
 def _calls(family: Family, model: Model, tree: Tree, species: int) -> list[KnownSite]:

@@ -42,7 +42,9 @@ class Baseline:
     @classmethod
     def measure(cls, corpus: Corpus, aligned: bool, threads: Executor) -> "Baseline":
         def profile(length: int, paired: bool) -> tuple[Floats, Floats]:
-            by_family, by_bin = _vocabulary.Vocabulary(corpus, aligned, length, 0, paired).profile(_BINS)
+            by_family, by_bin = _vocabulary.Vocabulary(corpus, aligned, length, 0, paired).profile(
+                _BINS
+            )
             by_bin[[0, -1]] += [[1, 0], [1, 1]]  # so that no outcome is impossible
             return by_family, by_bin
 
