@@ -11,8 +11,10 @@ build = os.environ.get("BLSSPELLER_BUILD", "release")
 checked = build != "release"
 sanitizer = ["-fsanitize=address", "-fno-omit-frame-pointer", "-g"] if build == "asan" else []
 
-# Only modules named *_avx2 may use it, and they are imported only where the processor has it.
-avx2 = ["-mavx2", "-mbmi", "-mbmi2", "-mpopcnt"] if "x86_64" in sysconfig.get_platform() else []
+# By the end of a module's name. Such a module is imported only where the processor can run it.
+avx2 = ["-mavx2", "-mbmi", "-mbmi2", "-mpopcnt"]
+avx512 = [*avx2, "-mavx512bw", "-mavx512vl", "-mavx512dq", "-mprefer-vector-width=512"]
+vector_flags = {"avx2": avx2, "avx512": avx512} if "x86_64" in sysconfig.get_platform() else {}
 
 setup(
     options={"build_ext": {"parallel": min(os.cpu_count() or 1, 8)}},
@@ -27,7 +29,7 @@ setup(
                     "-O3",
                     "-g0",
                     *sanitizer,
-                    *avx2 * source.stem.endswith("_avx2"),
+                    *vector_flags.get(source.stem.rpartition("_")[2], []),
                 ],
                 extra_link_args=sanitizer,
             )

@@ -34,7 +34,7 @@ from blsspeller.kernel.gathering cimport Gathering, Text, gather
 from blsspeller.kernel.marking cimport Frame, Page
 from blsspeller.kernel.pruning cimport prune
 from blsspeller.kernel.suffixes cimport MAX_UNITS, WINDOW, Prefix, select, split
-from blsspeller.kernel.vector cimport has_avx2
+from blsspeller.kernel.vector cimport widest_vector
 
 import numpy as np
 
@@ -43,7 +43,7 @@ include "kernel/recorders.pxi"
 cdef enum:
     WORK_BETWEEN_SIGNALS = 1 << 20  # in suffixes
     WORK_OF_A_FRAME = 200
-    SLACK = 8
+    SLACK = 16
 
 
 cdef struct Shape:
@@ -54,9 +54,9 @@ cdef struct Shape:
     int32_t frames
 
 
-def runs_avx2():
-    """Whether this processor can run the build of this module for AVX2."""
-    return bool(has_avx2())
+def most_lanes():
+    """The bytes in this processor's widest vector, of those that the module is built for."""
+    return widest_vector()
 
 
 cdef padded_list(int64_t size):

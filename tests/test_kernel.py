@@ -5,7 +5,6 @@ import random
 import numpy as np
 import pytest
 
-from blsspeller import _speller
 from blsspeller.corpus import encode
 from blsspeller.discovery import merge, pilot, search, subtrees, sweep, windows
 from blsspeller.discovery.pipeline import Cell, count_kept, piloted, score_words, start_search
@@ -70,9 +69,8 @@ def test_windows_and_second_passes(seed, always_pilot, tmp_path, executor):
 
 
 @pytest.mark.parametrize("seed", range(100, 116))
-def test_tiny_buffers_without_avx2(seed, always_pilot, monkeypatch, tmp_path, executor):
-    monkeypatch.setattr(search, "kernel", _speller)
-    monkeypatch.setattr(sweep, "kernel", _speller)
+def test_tiny_buffers_in_the_portable_build(seed, always_pilot, monkeypatch, tmp_path, executor):
+    monkeypatch.setattr(search, "MOST_LANES", 16)
     monkeypatch.setattr(search, "MOST_SUFFIXES", 1)
     monkeypatch.setattr(subtrees, "DEEPEST_CUT", 1)
     monkeypatch.setattr(subtrees, "WORK_PER_BATCH", 1e4)
@@ -81,6 +79,34 @@ def test_tiny_buffers_without_avx2(seed, always_pilot, monkeypatch, tmp_path, ex
     monkeypatch.setattr(merge, "MOST_ROWS", 200)
     case = random_case(seed, effort=15_000, min_length=2, max_length=4)
     assert fast_table(*case, tmp_path, executor) == reference_table(*case)
+
+
+@pytest.mark.parametrize("species", [4, 7, 12, 33])
+@pytest.mark.parametrize("mode", ["af", "ab"])
+def test_the_two_widest_builds_agree(
+    species, mode, always_pilot, monkeypatch, tmp_path_factory, executor
+):
+    """On full pages and long lists, which are too much for the reference."""
+    rng = random.Random(species)
+    names = [f"S{i}" for i in range(species)]
+
+    def family(number):
+        ancestor = rng.choices("ACGT", k=rng.choice((6, 6, 6, 20)))
+        rows = ("".join(rng.choice((x, x, x, *"ACGT")) for x in ancestor) for _ in names)
+        return Family(f"F{number}", tuple(map(Gene, names, names, rows)))
+
+    families, tree = [family(number) for number in range(400)], random_tree(rng, names)
+    settings = Settings(mode=mode, min_length=4, max_length=4, min_families=2, min_confidence=0.2)
+    corpus, cells = encode(families, tree, settings), [Cell(2, 0.2, t) for t in settings.bls]
+    results = []
+    for lanes in [lanes for lanes in search.BUILDS if lanes <= search.MOST_LANES][-2:]:
+        monkeypatch.setattr(search, "MOST_LANES", lanes)
+        counting, storing = (tmp_path_factory.mktemp(name) for name in ("count", "table"))
+        counts = count_kept(corpus, settings, cells, Shards(counting), executor)
+        table = fast_table(families, tree, settings, storing, executor)
+        assert len(table) == counts[0].sum() > 0
+        results.append((table, counts.tolist()))
+    assert all(result == results[0] for result in results)
 
 
 def many_families(seed, **fixed):

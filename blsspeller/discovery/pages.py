@@ -14,7 +14,6 @@ ROW_LETTERS = "NKMRSWYBDHV"
 MAX_OPEN_PLACES = 4
 _COLUMNS = 64
 _MAX_LANES = len(ROW_LETTERS) * _COLUMNS
-_LANES_PER_VECTOR = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,14 +64,15 @@ def lay_out_pages(space: WordSpace) -> Pages:
             rows, *others = [BASES] * (places - degeneracy) + [degenerate] * degeneracy
             columns = ["".join(letters) for letters in product(*others)]
             layouts += [(rows, columns[i : i + _COLUMNS]) for i in range(0, len(columns), _COLUMNS)]
-    widths = [len(columns) + -len(columns) % _LANES_PER_VECTOR for _, columns in layouts]
+    # Not by processor, since the workers of a cluster may differ and must agree on the lanes.
+    width = 32 if max(len(columns) for _, columns in layouts) <= 32 else _COLUMNS
     fillings = [
         {
             i * width + j: row + column
             for i, row in enumerate(rows)
             for j, column in enumerate(columns)
         }
-        for (rows, columns), width in zip(layouts, widths, strict=True)
+        for rows, columns in layouts
     ]
 
     multisets = {letters: number for number, letters in enumerate(space.multisets)}
@@ -90,9 +90,9 @@ def lay_out_pages(space: WordSpace) -> Pages:
     return Pages(
         fillings=fillings,
         rows=row_counts,
-        columns=np.array(widths, dtype=np.int32),
+        columns=np.full(len(layouts), width, dtype=np.int32),
         used_columns=np.array([len(columns) for _, columns in layouts], dtype=np.int32),
-        lanes=row_counts * np.array(widths, dtype=np.int32),
+        lanes=row_counts * width,
         open_places=np.array([len(lanes[0]) for lanes in fillings], dtype=np.int32),
         degeneracies=np.array([len(lanes[0].lstrip(BASES)) for lanes in fillings], dtype=np.int32),
         column_masks=np.array([_column_masks(columns) for _, columns in layouts]),

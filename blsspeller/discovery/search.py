@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from importlib import import_module
+from types import ModuleType
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,10 +20,9 @@ from blsspeller.discovery.patterns import Key, Plan, plan_of
 from blsspeller.discovery.strands import Strands
 from blsspeller.shards import Shards
 
-if TYPE_CHECKING or not _speller.runs_avx2():
-    kernel = _speller
-else:
-    from blsspeller import _speller_avx2 as kernel
+BUILDS = {16: "_speller", 32: "_speller_avx2", 64: "_speller_avx512"}
+"""Of the kernel, by the lanes in a vector."""
+MOST_LANES = _speller.most_lanes()
 
 STRANDS_SHARD = "strands"
 
@@ -50,6 +50,12 @@ class Search:
     def strands(self) -> Strands:
         return Strands(**self.shards.load(STRANDS_SHARD))
 
+    @property
+    def kernel(self) -> ModuleType:
+        """The build with the widest vectors that the processor has and the pages fill."""
+        lanes = min(MOST_LANES, int(self.plan.pages.columns.min()))
+        return import_module(f"blsspeller.{BUILDS[lanes]}")
+
     def list_capacity(self, memory: int) -> int:
         """The most suffixes that a task with this much memory may gather at once."""
         strands = self.strands
@@ -61,7 +67,9 @@ class Search:
         strands = self.strands
         # A family joins a list only if all its positions would fit, though few of them match.
         capacity = min(self.list_capacity(memory) + strands.largest_family, strands.suffixes)
-        return kernel.Speller(strands, strands.scorers(), self.plan, capacity)
+        speller: _speller.Speller
+        speller = self.kernel.Speller(strands, strands.scorers(), self.plan, capacity)
+        return speller
 
 
 def blocks(speller: _speller.Speller, key: Key) -> Iterator[NDArray[np.uint64]]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from blsspeller._speller import TallyRecorder
 from blsspeller.discovery import _merge
 from blsspeller.discovery.confidence import NEVER
-from blsspeller.discovery.search import Search, Wanted, kernel
+from blsspeller.discovery.search import Search, Wanted
 from blsspeller.discovery.settings import MAX_DEGENERATE
 from blsspeller.discovery.subtrees import Batch, batch_arrays, batches_from, plan_batches, walk
 from blsspeller.discovery.windows import Windows
@@ -97,9 +97,10 @@ def tally_recorder(
 ) -> TallyRecorder:
     """It takes up to half of the memory."""
     spill_rows = min(memory // 4 // (40 + 10 * windows.shape[1]), MOST_SPILL_ROWS)
-    return kernel.TallyRecorder(
+    recorder: TallyRecorder = search.kernel.TallyRecorder(
         search.plan.pages, search.groups, wanted, windows, bins, write, spill_rows, _sheets(memory)
     )
+    return recorder
 
 
 def _sweep(
@@ -193,7 +194,7 @@ def _tally_batch(search: Search, budget: int, batch: Batch) -> None:
 def _census_batch(search: Search, memory: int, batch: Batch) -> None:
     setup = search.shards.load(_setup_name(search))
     wanted, passed = Wanted(setup["classes"], setup["compositions"]), _no_counts(setup["needed"])
-    recorder = kernel.CensusRecorder(
+    recorder = search.kernel.CensusRecorder(
         search.plan.pages, search.groups, wanted, setup["needed"], passed, _sheets(memory)
     )
     speller = search.speller(memory // 2)

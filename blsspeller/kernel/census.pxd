@@ -1,6 +1,6 @@
 # Counts the motifs that pass each of several rules, once the medians are known. No word is stored.
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from blsspeller.kernel.counts cimport SATURATED, Counts, families_at
 from blsspeller.kernel.marking cimport Frame
@@ -38,7 +38,7 @@ cdef inline void add_to_census(
     """Add to passed[rule][threshold] the motifs that pass at that threshold or a higher one."""
     cdef int step, lane, rule, threshold, lanes = sheet.lanes, thresholds = census.thresholds
     cdef const uint8_t* needed
-    cdef uint32_t counted, unclear, rest
+    cdef uint64_t counted, unclear, rest
     cdef vector passes
     cdef Stem stem
     if frame.weight == 1:

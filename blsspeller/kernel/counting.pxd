@@ -263,7 +263,7 @@ cdef inline void count_toured(
     tour.leaf_count = leaf_count
     plan_tour(counter.scoring, family, tour)
     if leaf_count <= FEW_LEAVES:
-        levels_by_tour(counter.scoring, tour, counter.every_set, max(1 << leaf_count, 32), table)
+        levels_by_tour(counter.scoring, tour, counter.every_set, max(1 << leaf_count, WIDTH), table)
     for i in range(counter.frames):
         counts = counter.counts[i]
         levels = begin_unit(counts, family)

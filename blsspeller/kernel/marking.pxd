@@ -33,6 +33,7 @@ cdef enum:
     PER_LEAF = 64 * COLUMNS  # in a page's column masks
     NO_LEAF = 8
     MARKS_AT_ONCE = 512
+    MARKS_PER_VECTOR = WIDTH // 4
 
 
 cdef struct Page:
@@ -58,13 +59,13 @@ cdef inline void find_marks(
 ) noexcept nogil:
     """Apart from applying them, so that the compiler can work on many suffixes at once.
 
-    It reads the suffix before the first, and works on up to 7 after the last.
+    It reads the suffix before the first, and works on up to 15 after the last.
     """
     cdef uint32_t letters, tag, previous, bases, leaf
     cdef uint32_t fourth_place = 3 if page.open_places == 4 else 0
     cdef bint reaches
     cdef int64_t i
-    for i in range((size + 7) & ~7):
+    for i in range((size + MARKS_PER_VECTOR - 1) & -MARKS_PER_VECTOR):
         letters, tag = <uint32_t>suffixes[i], <uint32_t>(suffixes[i] >> REACH_SHIFT)
         previous = <uint32_t>(suffixes[i - 1] >> REACH_SHIFT)
         reaches = (<int32_t>(tag >> 4 & 3) <= frame.start) & (<int32_t>(tag & 15) >= frame.end - 1)

@@ -70,7 +70,7 @@ cdef inline void sum_pairs(
     PairSums* sums, const Page* page, const Frame* frame, const uint64_t* suffixes, int64_t pairs
 ) noexcept nogil:
     """Up to PAIRS_AT_ONCE."""
-    cdef uint32_t marks[2 * PAIRS_AT_ONCE + 8]
+    cdef uint32_t marks[2 * PAIRS_AT_ONCE + 16]
     cdef const uint8_t* masks = page.column_masks
     cdef const uint8_t* matched
     cdef const uint8_t* also_matched

@@ -127,8 +127,11 @@ cdef inline void add_to_tally(
             add(cell + FROM_TOP * row, ~below_top & weights)
             add(cell + ABOVE_TOP * row, ~at_least(last_inside + 1, found) & weights)
             inside = flags(below_top & ~at_least(floor, found))
-            flagged[listed] = inside | (threshold * ROW_STEP + step * WIDTH) << 32
-            listed += inside != 0
+            flagged[listed] = <uint32_t>inside | (threshold * ROW_STEP + step * WIDTH) << 32
+            listed += <uint32_t>inside != 0
+            if WIDTH > 32:
+                flagged[listed] = inside >> 32 | (threshold * ROW_STEP + step * WIDTH + 32) << 32
+                listed += inside >> 32 != 0
             seen |= found
             cell += WIDTH
         if not flags(at_least(seen, repeat(1))):

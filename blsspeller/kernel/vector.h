@@ -1,7 +1,9 @@
 /* The vector instructions that neither C's operators nor the compiler's own loops reach. */
 #include <stdint.h>
 
-#if defined(__AVX2__)
+#if defined(__AVX512BW__)
+#define WIDTH 64
+#elif defined(__AVX2__)
 #define WIDTH 32
 #else
 #define WIDTH 16
@@ -22,9 +24,17 @@ typedef uint64_t vector_of_words __attribute__((vector_size(WIDTH)));
 #define repeat_short(value) ((shorts){0} + (uint16_t)(value))
 #define shorts_equal(a, b) ((shorts)((a) == (b)))
 #define signed_above(a, b) ((shorts)((signed_shorts)(a) > (signed_shorts)(b)))
-#define words_below(words, bit) bit_of_words(((vector_of_words)(words) >> (bit)) - 1, 63)
 
-#if defined(__AVX2__)
+#if WIDTH == 64
+#include <immintrin.h>
+#define load_table(from) ((vector)_mm512_broadcast_i32x4(_mm_loadu_si128((void *)(from))))
+#define look_up(table, index) ((vector)_mm512_shuffle_epi8((__m512i)(table), (__m512i)(index)))
+#define least(a, b) ((shorts)_mm512_min_epu16((__m512i)(a), (__m512i)(b)))
+#define flags(mask) ((uint64_t)_mm512_movepi8_mask((__m512i)(mask)))
+#define bit_of_words(words, bit) _mm512_test_epi64_mask((__m512i)(words), _mm512_set1_epi64(1ULL << (bit)))
+#define words_below(words, bit) _mm512_testn_epi64_mask((__m512i)(words), _mm512_set1_epi64(~0ULL << (bit)))
+#define compress(words, chosen) ((vector)_mm512_maskz_compress_epi64(chosen, (__m512i)(words)))
+#elif WIDTH == 32
 #include <immintrin.h>
 #define load_table(from) ((vector)_mm256_broadcastsi128_si256(_mm_loadu_si128((void *)(from))))
 #define look_up(table, index) ((vector)_mm256_shuffle_epi8((__m256i)(table), (__m256i)(index)))
@@ -61,8 +71,14 @@ static inline uint32_t flags(vector mask) {
 }
 #endif
 
+#if WIDTH < 64
+#define words_below(words, bit) bit_of_words(((vector_of_words)(words) >> (bit)) - 1, 63)
+#endif
+
 #if defined(__x86_64__)
-#define has_avx2() (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
+#define has(feature) __builtin_cpu_supports(feature)
+#define widest_vector() \
+    (has("avx512bw") && has("avx512vl") && has("avx512dq") ? 64 : has("avx2") && has("bmi2") ? 32 : 16)
 #else
-#define has_avx2() 0
+#define widest_vector() 16
 #endif

@@ -15,7 +15,7 @@ cdef extern from "kernel/vector.h" nogil:
     vector at_least(vector a, vector b)
     vector load_table(const uint8_t* sixteen_bytes)
     vector look_up(vector table, vector index_below_16)
-    uint32_t flags(vector mask)  # a bit a lane
+    uint64_t flags(vector mask)  # a bit a lane
 
     # The same bytes as lanes of 16 bits.
     ctypedef uint64_t shorts
@@ -31,7 +31,7 @@ cdef extern from "kernel/vector.h" nogil:
     uint32_t words_below(vector words, int bit)  # whether each has no bit from this one on
     vector compress(vector words, uint32_t chosen)  # the chosen words first
 
-    bint has_avx2()
+    int widest_vector()  # the WIDTH that this processor could run
 
     int lowest_bit "__builtin_ctzll"(uint64_t bits)
     int leading_zeros "__builtin_clzll"(uint64_t bits)

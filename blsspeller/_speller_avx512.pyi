@@ -1,0 +1,1 @@
+from blsspeller._speller import *  # noqa: F403
