@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import IO, Any, BinaryIO, Literal, TextIO, overload
 
-from blsspeller.errors import SettingsError
+from blsspeller.errors import BlsspellerError, SettingsError
 from blsspeller.manifest import Manifest
 
 StrPath = str | os.PathLike[str]
@@ -26,10 +26,13 @@ def as_paths(inputs: StrPath | Iterable[StrPath]) -> list[Path]:
     return list(map(Path, [inputs] if isinstance(inputs, str | os.PathLike) else inputs))
 
 
-def check_output(path: StrPath | None, inputs: Iterable[StrPath | None] = ()) -> None:
+def check_output(
+    path: StrPath | None, inputs: Iterable[StrPath | None] = (), *, replace: bool = True
+) -> None:
     """Refuse, before long work, a path that cannot be written or that is one of the inputs.
 
     An input that is a folder stands for the files in it; for a run, those that blsspeller wrote.
+    Unless `replace`, a file that already holds something is refused too.
     """
     if path is None or _is_stdout(path) or _is_stream(Path(path)):
         return
@@ -45,6 +48,8 @@ def check_output(path: StrPath | None, inputs: Iterable[StrPath | None] = ()) ->
         check_writable(target)
         if any(target.samefile(file) for file in input_files(inputs)):
             raise SettingsError(f"the output {path} would overwrite an input")
+        if not replace and target.stat().st_size:
+            raise BlsspellerError(f"{path} exists; add --force to replace it")
 
 
 def input_files(inputs: Iterable[StrPath | None]) -> Iterator[Path]:

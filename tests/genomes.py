@@ -63,7 +63,7 @@ class Project:
         self.species.append(species)
         return self
 
-    def run(self, jobs=1, tree=None, **settings):
+    def run(self, jobs=1, tree=None, force=True, **settings):
         """Each written gene, by its id. The report is left in `self.report`."""
         self.report = prepare(
             self.table,
@@ -71,7 +71,7 @@ class Project:
             output=self.output,
             tree=tree,
             settings=PromoterSettings(**{"upstream": 100, "min_species": 1, **settings}),
-            resources=Resources(jobs=jobs, quiet=True),
+            resources=Resources(jobs=jobs, quiet=True, force=force),
         )
         leaves = [report.species for report in self.report.species]
         star = parse_tree(f"({','.join(f'{leaf}:1' for leaf in [*leaves, 'other'])});")

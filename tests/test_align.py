@@ -20,12 +20,12 @@ from blsspeller.turnover.builder import PairHmm
 from blsspeller.turnover.decode import align_family
 from blsspeller.turnover.designs import background, complete_orthology, with_turnover
 from blsspeller.turnover.history import columns_of
+from blsspeller.turnover.known import KnownSite, read_known_sites
 from blsspeller.turnover.model import Model
 from blsspeller.turnover.parameters import Indels, Parameters, Sites
 from blsspeller.turnover.results import as_text, read_result, write_files
 from blsspeller.turnover.simulate import simulate, simulate_families
 from blsspeller.turnover.train import fit
-from blsspeller.turnover.tuning import KnownSite, read_known_sites
 
 TREE = parse_tree("((a:0.12,b:0.1):0.1,(c:0.15,d:0.2):0.1);")
 FACTORS = [Motif.from_word("TGACTCATCG"), Motif.from_word("CCGATAAGRC")]
@@ -240,6 +240,10 @@ def test_commands_work_together(files, tmp_path):
     model, result = tmp_path / "model.json", tmp_path / "result"
     code, messages = run("train", *given, "--sites", files / "true" / "sites.tsv", "-o", model)
     assert code == 0 and "Tuned" in messages
+    assert run("train", *given, "-o", model) == (
+        1,
+        f"Error: {model} exists; add --force to replace it\n",
+    )
     assert run("align", *given, "--model", model, "-o", result)[0] == 0
     assert json.loads((result / "model.json").read_text()) == json.loads(model.read_text())
     assert read_result(result, "F2").family == read_result(files / "true", "F2").family
@@ -254,21 +258,39 @@ def test_results_are_read_back_as_written(files):
     assert replace(read_result(files / "true", "F1"), tree=truth.tree) == truth
 
 
-def test_names_stay_text_in_a_spreadsheet(tmp_path):
+@pytest.mark.parametrize(("family", "cell"), [("=1+1", "'=1+1"), ("#1", '"#1"')])
+def test_names_become_no_formula_or_comment(tmp_path, family, cell):
     truth = next(simulate_families(TREE, MODEL, length=400))
-    truth = replace(truth, family=replace(truth.family, name="=1+1"))
+    truth = replace(truth, family=replace(truth.family, name=family))
     write_files(tmp_path, [as_text([truth])])
     for name in ("sites.tsv", "trees.tsv"):
-        assert (tmp_path / name).read_text().splitlines()[1].startswith("'=1+1\t")
-    assert replace(read_result(tmp_path, "=1+1"), tree=truth.tree) == truth
+        assert (tmp_path / name).read_text().splitlines()[1].startswith(f"{cell}\t")
+    assert replace(read_result(tmp_path, family), tree=truth.tree) == truth
+    assert list(read_known_sites(tmp_path / "sites.tsv", [truth.family], FACTORS)) == [family]
 
 
 def test_known_sites_in_either_layout(tmp_path):
     families, path = [family_of(a="A" * 30, b="A" * 30)], tmp_path / "sites"
-    for text in ("f\t3\t13\ttgactcatcg\n", "Factor,Gene,Start,End\r\nTGACTCATCG,a,3,13\r\n"):
+    for text in (
+        "f\t3\t13\ttgactcatcg\n",
+        "Factor,Gene,Start,End\r\nTGACTCATCG,a,3,13\r\n",
+        "Footprints of 2005\ntrack name=known\na\t3.0\t1.3e+01\tTGACTCATCG\n",
+        "a\t3E+00\t1.30E+01\tTGACTCATCG\n",
+        "chrom\tchromStart\tchromEnd\tname\na\t3\t13\tTGACTCATCG\n",
+    ):
         path.write_text(text)
         known = read_known_sites(path, families, FACTORS)
         assert known == {"f": {"a": [KnownSite("TGACTCATCG", 3, 13)]}}
+    path.write_text("a\t3\t1E+01\tTGACTCATCG\n")
+    with pytest.raises(InputError, match="with all its digits"):
+        read_known_sites(path, families, FACTORS)
     path.write_text("a\t3\t31\tTGACTCATCG\n")
     with pytest.raises(InputError, match="line 1: 3 to 31 is no stretch"):
         read_known_sites(path, families, FACTORS)
+
+
+@pytest.mark.parametrize("gene", ["#a", '"a'])
+def test_known_sites_of_any_gene_id(tmp_path, gene):
+    (tmp_path / "sites").write_text(f"# a comment\n{gene}\t3\t13\tTGACTCATCG\n")
+    known = read_known_sites(tmp_path / "sites", [family_of(**{gene: "A" * 30})], FACTORS)
+    assert known == {"f": {gene: [KnownSite("TGACTCATCG", 3, 13)]}}

@@ -138,7 +138,6 @@ def test_random_tracks_give_no_enrichment_even_where_sites_cluster(tmp_path):
     [
         ([("X", 1, 3)], [("chrX", 1, 3)], "A", r"t.bed: .*\(chrX\).*\(X\)"),
         ([("chrX", 1, 3)], [("X", 1, 3)], "A", r"s.bed: .*\(chrX\).*\(X\)"),
-        ([("X", 1, 3)], [("X", 1, 3)], "Q", "no species 'Q'; it has A, B"),
         ([("X", 50, 53)], [("X", 1, 3)], "A", "no row lies within"),
         ([], [("X", 1, 3)], "A", "holds no interval"),
     ],

@@ -21,6 +21,8 @@ from blsspeller.iupac import reverse_complement
 from blsspeller.motif import Motif
 from blsspeller.motifs import regions
 from blsspeller.motifs.coverage import greedy_cover
+from blsspeller.motifs.enrich import enrich
+from blsspeller.motifs.export import write_sites
 from blsspeller.motifs.locate import locate
 from blsspeller.parallel import Resources
 from tests import reference
@@ -97,6 +99,22 @@ def test_a_run_of_listed_words_locates_those(small):
     assert invoke("locate", small, "--species", "A").stdout == "chr1\t113\t119\tACGCGT\t75\t+\n"
 
 
+@pytest.mark.parametrize("gene", ["#a", '"a', '"a"', "track"])
+def test_any_gene_id_survives_from_locate_to_enrich(tmp_path, gene):
+    family = Family("f", (Gene(gene, "A", GENOME), Gene("c", "C", GENOME)))
+    run, sites = make_run(tmp_path, [family], TREE, Settings()), tmp_path / "sites.bed"
+    write_sites(sites, locate(run, species="A", motifs=["GATTAC"]))
+    sites.write_text("#other\t1\t5\n" + sites.read_text())
+    (row,) = enrich(run, sites, sites, species="A", placements=1)
+    assert (row.sites, row.observed) == (2, 2)
+
+
+@pytest.mark.parametrize("command", [["cluster"], ["locate", "--species", "A"]])
+def test_commands_that_use_no_cluster_say_so(small, command):
+    result = invoke(*command, small, "--scheduler", "unused")
+    assert result.exit_code == 0 and "--scheduler has no effect" in result.stderr
+
+
 def test_regions_report_their_share_of_the_distinct_bases(small, tmp_path):
     (tmp_path / "words.txt").write_text("GATTACA\nACAGG\n")
     result = invoke(
@@ -110,7 +128,7 @@ def test_regions_report_their_share_of_the_distinct_bases(small, tmp_path):
 @pytest.mark.parametrize(
     ("options", "code", "message"),
     [
-        (["--species", "Z"], 1, "no species 'Z'; it has A, B, C"),
+        (["--species", "Z"], 2, "no species 'Z'; it has A, B, C"),
         (["--species", "A", "--min-bls", "0"], 2, "--min-bls"),
         (["--species", "A", "--min-bls", "0.9"], 2, "write 90, not 0.9"),
         (["--species", "A", "-o", "x.csv"], 2, "tables are .tsv"),

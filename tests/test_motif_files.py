@@ -95,6 +95,8 @@ def test_jaspar_reads_alike_in_both_formats(shared):
         "I\t1\t5\tReb1\t0\t+\nII\t7\t7\n",
         "\ufefftrack name=x\r\n#I\t3\t4\r\nI 1 5 Reb1 0 +\r\n\r\nII  7 7",
         '"I"\t1e+00\t5.0\t"Reb1"\n"II"\t7\t7\n',
+        "Table 2: peaks, 2024\nBy a lab\t\t\n\nI\t1\t5\tReb1\nII\t7\t7\n",
+        "Peaks\nchrom\tstart\tend\nI\t1\t5\tReb1\nII\t7\t7\n",
         "chr,start,end,name\nI,1,5,Reb1\n,,,\nII,7,7,\n",
         "chrom\tchromStart\tchromEnd\nI\t1\t5\tReb1\n\t\t\nII\t7\t7\t\n",
     ],
@@ -111,6 +113,12 @@ def test_each_form_gives_the_same_intervals(tmp_path, text):
 def test_bad_bed_rows_name_their_line(tmp_path, row):
     with pytest.raises(InputError, match="line 2"):
         read_bed(saved(tmp_path, f"I\t1\t2\n{row}\n"))
+
+
+@pytest.mark.parametrize("text", ["I\t5\nI\t1\t2\n", "I 1 1.2E+06\nI 1 2\n", ">x\nACGT\n"])
+def test_a_bad_first_row_is_no_title(tmp_path, text):
+    with pytest.raises(InputError, match="line 1"):
+        read_bed(saved(tmp_path, text))
 
 
 def test_bed_is_written_without_quotes():

@@ -163,7 +163,8 @@ def test_masks_hold_under_the_default_settings_of_discovery(project):
 
 
 def test_a_repeats_file_masks_unless_features_are_kept(project):
-    project.add("A", GENOME, TWO_GENES, "ab", repeats="chr1\t390\t420\nchr1\t1200\t1300\n")
+    repeats = "Repeats of 2024\nchr1\t390\t420\nchr1\t1200\t1300\n"
+    project.add("A", GENOME, TWO_GENES, "ab", repeats=repeats)
     assert project.run()["a"].sequence == "N" * 20 + GENOME[420:500]
     assert project.losses() == {"b": Reason.ALL_MASKED}
     assert project.run(keep_features=True)["a"].sequence == GENOME[400:500]
@@ -247,6 +248,16 @@ def test_a_species_with_nothing_left_is_an_error_that_spares_the_earlier_output(
     with pytest.raises(BlsspellerError, match=r"no promoter of B is left .* too short"):
         project.run(min_species=2)
     assert project.output.read_text() == "earlier"
+
+
+def test_an_earlier_output_is_replaced_only_by_force(project):
+    project.add("A", GENOME, TWO_GENES, "ab").output.touch()
+    assert len(project.run(force=False)) == 2
+    earlier = project.output.read_text()
+    with pytest.raises(BlsspellerError, match="add --force"):
+        project.run(force=False, upstream=60)
+    assert project.output.read_text() == earlier
+    assert len(project.run(force=True, upstream=60)["a"].sequence) == 60
 
 
 def test_species_are_named_as_in_orthofinders_tree(project):

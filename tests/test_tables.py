@@ -3,9 +3,11 @@ import re
 import pytest
 
 from blsspeller.errors import InputError
-from blsspeller.formats.species import read_gene_map
+from blsspeller.formats.species import LeafFinder, read_gene_map
 from blsspeller.formats.table import read_table
 from blsspeller.formats.words import read_words
+from blsspeller.motifs.coordinates import resolve_species
+from blsspeller.promoters.sources import match_species
 
 
 @pytest.fixture
@@ -111,3 +113,12 @@ def test_words(saved, text):
 def test_faults_of_words(saved, text, cause):
     with pytest.raises(InputError, match=cause):
         read_words(saved(text))
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"), [("s. cer", "S_cer"), ("S-CER ", "S_cer"), ("ab", "ab"), ("AB", "AB")]
+)
+def test_every_command_matches_species_alike(tmp_path, typed, meant):
+    known = ["S_cer", "ab", "AB"]
+    assert LeafFinder(known).find(typed) == resolve_species(known, typed) == meant
+    assert match_species([typed], known, tmp_path) == [meant]

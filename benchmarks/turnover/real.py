@@ -18,10 +18,10 @@ from blsspeller.formats.motifs import read_motifs
 from blsspeller.formats.newick import read_tree
 from blsspeller.formats.table import read_table
 from blsspeller.turnover.decode import align_family
+from blsspeller.turnover.known import KnownSite, read_known_sites
 from blsspeller.turnover.model import Model
 from blsspeller.turnover.profiles import letter_vectors
 from blsspeller.turnover.train import fit
-from blsspeller.turnover.tuning import KnownSite, read_known_sites
 
 _FOOTPRINTED = "D._melanogaster"
 

@@ -19,12 +19,12 @@ from blsspeller.formats.newick import format_tree, parse_tree, read_tree
 from blsspeller.tree import Tree
 from blsspeller.turnover.decode import align_family
 from blsspeller.turnover.designs import DESIGNS
+from blsspeller.turnover.known import KnownSite
 from blsspeller.turnover.model import Model
 from blsspeller.turnover.parameters import Indels, Parameters, Sites
 from blsspeller.turnover.results import AlignedFamily, Site, as_text, write_files
 from blsspeller.turnover.simulate import simulate_families
 from blsspeller.turnover.train import fit
-from blsspeller.turnover.tuning import KnownSite
 
 _SCALE = 0.201
 _PAPER = Parameters(

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from blsspeller.cli.options import resource_options
+from blsspeller.cli.options import thread_options
 
 _PATH = click.Path(path_type=Path)
 
@@ -23,7 +23,7 @@ _PATH = click.Path(path_type=Path)
     "-o", "--output", type=_PATH, metavar="MOTIFS.meme", help="Write here, not to stdout."
 )
 @click.option("--table", type=_PATH, show_default="MOTIFS.tsv", help="Write the TSV here.")
-@resource_options
+@thread_options
 def command(run: Path, output: Path | None, **options: Any) -> None:
     """Reduce a run to a short list of distinct motifs.
 

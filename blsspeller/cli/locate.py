@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from blsspeller.cli.options import resource_options
+from blsspeller.cli.options import thread_options
 
 _PATH = click.Path(path_type=Path)
 
@@ -58,7 +58,7 @@ _PATH = click.Path(path_type=Path)
     show_default="SITES.cover.tsv",
     help="Write here which few motifs cover the families and genes of all.",
 )
-@resource_options
+@thread_options
 def command(run: Path, output: Path | None, regions: bool, **options: Any) -> None:
     """Write the conserved sites of motifs as BED.
 

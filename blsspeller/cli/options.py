@@ -12,6 +12,8 @@ import click
 from blsspeller.errors import SettingsError
 from blsspeller.parallel.resources import Resources, parse_size
 
+_log = logging.getLogger("blsspeller")
+
 
 def _parse_memory(ctx: click.Context, param: click.Parameter, text: str | None) -> int | None:
     try:
@@ -61,26 +63,33 @@ _RESOURCE_OPTIONS = (
         help="Keep intermediate files here, not in the output folder.",
     ),
     click.option(
-        "--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler."
-    ),
-    click.option(
-        "--force", is_flag=True, help="Replace a result folder, or compute a stored result again."
+        "--force", is_flag=True, help="Replace an earlier result, or compute a stored one again."
     ),
     click.option("-q", "--quiet", is_flag=True, help="Show only warnings and errors."),
 )
 
 
-def resource_options(command: Callable[..., None]) -> Callable[..., None]:
+def resource_options(
+    command: Callable[..., None], *, in_threads: bool = False
+) -> Callable[..., None]:
     """Add the options of long commands, and pass them on as one argument, `resources`."""
 
     @functools.wraps(command)
     def with_resources(**options: Any) -> None:
         given = {field.name: options.pop(field.name) for field in fields(Resources)}
+        if given["quiet"]:
+            _log.setLevel(logging.WARNING)
+        if in_threads and given.pop("scheduler") is not None:
+            _log.warning("This command runs on this machine alone, so --scheduler has no effect.")
         resources = Resources(**{name: value for name, value in given.items() if value is not None})
-        if resources.quiet:
-            logging.getLogger("blsspeller").setLevel(logging.WARNING)
         command(resources=resources, **options)
 
-    for option in reversed(_RESOURCE_OPTIONS):
+    on_dask = "Run on the workers of this Dask scheduler."
+    scheduler = click.option("--scheduler", metavar="ADDRESS", help=on_dask, hidden=in_threads)
+    for option in (scheduler, *reversed(_RESOURCE_OPTIONS)):
         option(with_resources)
     return with_resources
+
+
+thread_options = functools.partial(resource_options, in_threads=True)
+"""For commands that use no cluster. They take --scheduler, so that a script may give it to all."""

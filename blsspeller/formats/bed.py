@@ -2,6 +2,7 @@
 
 import re
 from array import array
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -16,11 +17,14 @@ from blsspeller.formats.text import excerpt, open_text
 
 NO_NAME = "."
 MAX_COORDINATE = 2**40
+MOST_TITLE_LINES = 20
 
 _HEADINGS = ("track", "browser")
 _PADDING = ' "\n'
 _COORDINATE = re.compile(r"\d{1,15}(\.0)?|\d(\.\d+)?e\+[01]\d")
-"""As pandas and R write whole numbers. A spreadsheet's 1.23E+06 has lost digits."""
+"""As pandas and R write whole numbers."""
+_SPREADSHEET_NUMBER = re.compile(r"\d\.?(\d*)E\+([01]\d)")
+_NUMBER = re.compile(r"[-+]?\d[\d.,eE+]*")
 _ROWS_PER_WRITE = 1 << 18
 
 
@@ -41,11 +45,16 @@ class Intervals:
         return len(self.starts)
 
 
-def read_bed(path: Path | str) -> Intervals:
-    """Read BED3 or wider, parted by tabs, spaces or commas. Rows without a name get NO_NAME."""
+def read_bed(path: Path | str, literal: Container[str] = ()) -> Intervals:
+    """Read BED3 or wider, parted by tabs, spaces or commas. Rows without a name get NO_NAME.
+
+    A title or a header may stand above the rows. Chromosomes in `literal` are taken as they stand,
+    though they look like a comment or a quoted cell: BED has no way to escape a name.
+    """
     chromosomes: dict[str, int] = {}
     names: dict[str, int] = {}
     cells = array("q")
+    titles: list[InputError] = []
     with open_text(path) as stream:
         for number, line in enumerate(stream, 1):
             fields = line.split("\t", 4)
@@ -55,19 +64,29 @@ def read_bed(path: Path | str) -> Intervals:
                 fields = _loose_fields(line)
                 if _is_no_data(fields, is_first=not cells):
                     continue
-                if len(fields) < 3 or not all(map(_COORDINATE.fullmatch, fields[1:3])):
+                found = [n for n in map(parse_coordinate, fields[1:3]) if n is not None]
+                if len(found) < 2:
                     cause = (
                         f"expected a chromosome, a start and an end, found {excerpt(line.strip())}"
                     )
-                    raise InputError(cause, path, number) from None
-                start, end = round(float(fields[1])), round(float(fields[2]))
-            if line[0] == "#":
+                    if cells or not is_title(fields):
+                        raise InputError(cause, path, number) from None
+                    titles.append(InputError(cause, path, number))
+                    if len(titles) > MOST_TITLE_LINES:
+                        break
+                    continue
+                start, end = found
+            is_literal = fields[0] in literal
+            if line[0] == "#" and not is_literal:
                 continue
             if not 0 <= start <= end < MAX_COORDINATE:
                 raise InputError(f"{start} to {end} is no interval of a genome", path, number)
             name = (fields[3].strip(_PADDING) if len(fields) > 3 else "") or NO_NAME
-            chromosome_id = chromosomes.setdefault(fields[0].strip(_PADDING), len(chromosomes))
+            chromosome = fields[0] if is_literal else fields[0].strip(_PADDING)
+            chromosome_id = chromosomes.setdefault(chromosome, len(chromosomes))
             cells.extend((chromosome_id, start, end, names.setdefault(name, len(names))))
+    if titles and not cells:
+        raise titles[0]
     chromosome_ids, starts, ends, name_ids = np.array(cells, dtype=np.int64).reshape(-1, 4).T
     return Intervals(
         chromosomes=tuple(chromosomes),
@@ -78,6 +97,20 @@ def read_bed(path: Path | str) -> Intervals:
         name_ids=name_ids,
         source=str(path),
     )
+
+
+def parse_coordinate(text: str) -> int | None:
+    """A whole number, or None. A spreadsheet's 1.23E+02 is one, but 1.23E+06 has lost digits."""
+    if shown := _SPREADSHEET_NUMBER.fullmatch(text):
+        is_exact = len(shown[1]) >= int(shown[2])
+    else:
+        is_exact = bool(_COORDINATE.fullmatch(text))
+    return int(float(text)) if is_exact and float(text).is_integer() else None
+
+
+def is_title(fields: Sequence[str]) -> bool:
+    """Whether a line above the rows is prose, and no damaged row, which would have its numbers."""
+    return len(fields) < 2 or not all(map(_NUMBER.fullmatch, fields[1:3]))
 
 
 def write_bed(stream: IO[bytes], table: Any) -> None:

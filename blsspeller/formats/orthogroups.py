@@ -1,14 +1,13 @@
 """Orthogroups: OrthoFinder's tables with a column for each species, or a row for each gene."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 from blsspeller.errors import InputError
 from blsspeller.family import MAX_FAMILIES
+from blsspeller.formats.species import species_key
 from blsspeller.formats.table import Row, Table, read_table
 from blsspeller.formats.text import excerpt
 
@@ -48,12 +47,6 @@ def read_orthogroups(path: Path) -> Orthogroups:
             f"there are {len(families):,} families; the limit is {MAX_FAMILIES:,}", path
         )
     return Orthogroups(families, {name: list(dict.fromkeys(ids)) for name, ids in members.items()})
-
-
-@lru_cache(maxsize=1024)
-def species_key(name: str) -> str:
-    """The same for names that differ only in letter case or punctuation."""
-    return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFKC", name).casefold()).strip("_")
 
 
 def _read_long(table: Table, family: int) -> dict[str, list[tuple[str, str]]]:

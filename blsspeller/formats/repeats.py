@@ -1,10 +1,11 @@
 """Stretches to mask, from a BED, GFF, RepeatMasker .out or UCSC rmsk file."""
 
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 from blsspeller.errors import InputError
+from blsspeller.formats.bed import MOST_TITLE_LINES, is_title
 from blsspeller.formats.gff import parse_rows, parse_span
 from blsspeller.formats.text import open_text
 
@@ -18,11 +19,12 @@ def read_repeats(path: Path) -> Iterator[tuple[str, int, int]]:
         if not (top := file.readline()):
             raise InputError("the file is empty", path)
         lines = (item for item in enumerate(chain([top], file), 1) if _is_data(item[1]))
-        first = next(lines, None)
-        if first is None:
+        head = list(islice(lines, MOST_TITLE_LINES + 1))
+        if not head:
             return
-        layout = _layout(first[1], path, first[0])
-        rows = chain([first], lines)
+        skipped = next((i for i, (_, line) in enumerate(head) if not _is_title(line)), 0)
+        layout = _layout(head[skipped][1], path, head[skipped][0])
+        rows = chain(head[skipped:], lines)
         if layout is None:
             for _, chromosome, _, row_type, start, end, _, _ in parse_rows(rows, path):
                 if row_type not in _WHOLE_SEQUENCES:
@@ -40,6 +42,12 @@ def read_repeats(path: Path) -> Iterator[tuple[str, int, int]]:
 def _is_data(line: str) -> bool:
     words = line.split(None, 1)
     return bool(words) and words[0][0] != "#" and words[0].lower() not in _HEADER_WORDS
+
+
+def _is_title(line: str) -> bool:
+    """The rows of every format here have two numbers side by side, or many tabs."""
+    words = line.split()
+    return line.rstrip().count("\t") < 7 and all(is_title(words[i:]) for i in range(len(words) - 2))
 
 
 def _layout(line: str, path: Path, number: int) -> tuple[int, int] | None:

@@ -1,8 +1,10 @@
-"""Which leaf of a tree a gene belongs to: by its species' name, a gene map, or its id."""
+"""How species' names are matched, and which leaf of a tree a gene belongs to."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import cached_property, lru_cache
 from itertools import dropwhile
 from pathlib import Path
 
@@ -13,7 +15,37 @@ from blsspeller.formats.text import excerpt
 _GENE_COLUMN = ("gene", "gene_id", "id", "genes", "gene_name", "name")
 _SPECIES_COLUMN = ("species", "species_name", "organism", "genome", "taxon")
 _SEPARATOR = re.compile(r"[\W_]")
+_SEPARATORS = re.compile(r"[\W_]+")
 _LEAVES_SHOWN = 8
+
+
+@lru_cache(maxsize=1024)
+def species_key(name: str) -> str:
+    """The same for names that differ only in letter case or punctuation."""
+    return _SEPARATORS.sub("_", unicodedata.normalize("NFKC", name).casefold()).strip("_") or name
+
+
+class SpeciesNames:
+    """The names that a tree, a table or a run has. Every command matches a species by these."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._names = dict.fromkeys(names)
+
+    def fits(self, name: str) -> list[str]:
+        """The name itself if it is here, or else those with its `species_key`."""
+        return [name] if name in self._names else self._by_key.get(species_key(name), [])
+
+    def find(self, name: str) -> str | None:
+        """The name as it is spelled here, unless none or several fit."""
+        fits = self.fits(name)
+        return fits[0] if len(fits) == 1 else None
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[str]]:
+        by_key: dict[str, list[str]] = {}
+        for name in self._names:
+            by_key.setdefault(species_key(name), []).append(name)
+        return by_key
 
 
 def read_gene_map(path: Path | str, leaves: Iterable[str]) -> dict[str, str]:
@@ -25,10 +57,8 @@ def read_gene_map(path: Path | str, leaves: Iterable[str]) -> dict[str, str]:
     if table.header:
         columns = (table.column(*_GENE_COLUMN), table.column(*_SPECIES_COLUMN))
     else:
-        known = set(map(_loosely, leaves))
-        hits = Counter(
-            i for row in rows for i, cell in enumerate(row.cells) if _loosely(cell) in known
-        )
+        known = SpeciesNames(leaves)
+        hits = Counter(i for row in rows for i, cell in enumerate(row.cells) if known.fits(cell))
         best = max([1, *hits], key=hits.__getitem__)
         columns = (0 if best else 1, best)
     species_of: dict[str, str] = {}
@@ -46,21 +76,13 @@ def read_gene_map(path: Path | str, leaves: Iterable[str]) -> dict[str, str]:
     return species_of
 
 
-class LeafFinder:
-    """Finds leaves by name. Where it is unambiguous, case and space against _ do not matter."""
+class LeafFinder(SpeciesNames):
+    """Finds a gene's leaf by its species' name, a gene map, or its id."""
 
     def __init__(self, leaves: Iterable[str], gene_map: Mapping[str, str] | None = None) -> None:
-        self._exact = {leaf: leaf for leaf in leaves}
-        self._longest = max(map(len, self._exact))
+        super().__init__(leaves)
+        self._longest = max(map(len, self._names))
         self._gene_map = gene_map or {}
-        self._loose: dict[str, str | None] = {}
-        for leaf in self._exact:
-            key = _loosely(leaf)
-            self._loose[key] = None if key in self._loose else leaf
-
-    def find(self, name: str) -> str | None:
-        """The name as the tree spells it."""
-        return self._exact.get(name) or self._loose.get(_loosely(name))
 
     def species_of(self, gene: str, stated: str | None, path: Path, line: int) -> str:
         """The leaf of a gene, whose species the file may state."""
@@ -77,7 +99,7 @@ class LeafFinder:
         raise InputError(cause, path, line)
 
     def describe(self) -> str:
-        leaves = list(self._exact)
+        leaves = list(self._names)
         rest = len(leaves) - _LEAVES_SHOWN
         shown = ", ".join(map(excerpt, leaves[:_LEAVES_SHOWN]))
         return f"whose leaves are {shown}" + (f" and {rest:,} more" if rest > 0 else "")
@@ -90,7 +112,3 @@ class LeafFinder:
             if leaf := self.find(gene[:end]):
                 return leaf
         return None
-
-
-def _loosely(name: str) -> str:
-    return name.casefold().replace(" ", "_")

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -15,6 +15,7 @@ from blsspeller.formats.text import excerpt, open_text
 MAX_LINES = 20_000_000
 
 _SEPARATORS = "\t,; "
+_SEPARATOR = re.compile(f"[{_SEPARATORS}]")
 _HEADER_WITHIN = 200
 """Lines."""
 
@@ -59,13 +60,15 @@ def read_table(
     path: Path | str,
     *required: str | Sequence[str],
     header_optional: bool = False,
+    literal: Container[str] = (),
     max_lines: int = MAX_LINES,
 ) -> Table:
     """Read a table with tabs, commas, semicolons or spaces between its cells.
 
     Each of `required` is a column's name, or a list of its other names. The header is the first
     row that has them all; what stands above it is a title. Empty rows and `#` comments are
-    skipped. For example:
+    skipped. A first cell that is in `literal` is a name, though it starts with `#` or a quote.
+    For example:
 
         table = read_table(path, "species", ["genome", "fasta"])
         genome = table.column("genome", "fasta")
@@ -76,6 +79,8 @@ def read_table(
         lines = list(islice(file, max_lines + 1))
     if len(lines) > max_lines:
         raise InputError(f"the file has more than {max_lines:,} lines, which is the limit", path)
+    if literal:
+        lines = [_with_name_quoted(line, literal) if line[0] in '#"' else line for line in lines]
     filled = [line for line in lines[:_HEADER_WITHIN] if line.strip(_SEPARATORS + '"\n')]
     if not filled:
         raise InputError("the file is empty", path)
@@ -106,11 +111,14 @@ def write_table(
 
 
 def write_rows(stream: IO[str], rows: Iterable[Iterable[object]]) -> None:
-    """Text that a spreadsheet would run gets a leading quote."""
-    csv.writer(stream, delimiter="\t", lineterminator="\n").writerows(
-        [f"'{cell}" if type(cell) is str and _FORMULA.match(cell) else cell for cell in row]
-        for row in rows
+    """Text that a spreadsheet would run gets a leading quote. No row reads as a comment."""
+    plain, quoting = (
+        csv.writer(stream, delimiter="\t", lineterminator="\n", quoting=rule)
+        for rule in (csv.QUOTE_MINIMAL, csv.QUOTE_NONNUMERIC)
     )
+    for row in rows:
+        cells = [f"'{cell}" if type(cell) is str and _FORMULA.match(cell) else cell for cell in row]
+        (quoting if str(cells[0]).startswith("#") else plain).writerow(cells)
 
 
 def as_given(cell: str) -> str:
@@ -118,10 +126,16 @@ def as_given(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
 
 
+def _with_name_quoted(line: str, names: Container[str]) -> str:
+    name = _SEPARATOR.split(line, 1)[0]
+    return '"' + name.replace('"', '""') + '"' + line[len(name) :] if name in names else line
+
+
 def _usual_separator(lines: list[str]) -> str:
     rows = [line.strip() for line in lines if line[0] != "#"]
     for separator in _SEPARATORS:
-        if 2 * sum(separator in row for row in rows) >= len(rows):
+        has_it = [separator in row for row in rows]
+        if 2 * sum(has_it) >= len(rows) or (separator == "\t" and has_it[-1]):  # below a long title
             return separator
     return " "
 

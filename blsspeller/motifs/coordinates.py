@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from blsspeller.corpus import searched_rows
 from blsspeller.discovery.run import Run
-from blsspeller.errors import InputError
+from blsspeller.errors import SettingsError
 from blsspeller.family import GAP, Location
+from blsspeller.formats.species import SpeciesNames
 from blsspeller.intervals import union
 from blsspeller.motifs.sites import Sites
 
@@ -110,10 +111,7 @@ class SpeciesMap:
 
 
 def resolve_species(known: Sequence[str], name: str) -> str:
-    """The run's spelling of a species that may be typed in another letter case."""
-    alike = [species for species in known if species.casefold() == name.strip().casefold()]
-    if name in known:
-        return name
-    if len(alike) == 1:
-        return alike[0]
-    raise InputError(f"the run has no species {name!r}; it has {', '.join(sorted(known))}")
+    """The run's spelling of a species that may be typed in another way."""
+    if found := SpeciesNames(known).find(name):
+        return found
+    raise SettingsError(f"the run has no species {name!r}; it has {', '.join(sorted(known))}")

@@ -90,8 +90,8 @@ def enrich(
     check_range("--seed", seed, 0, 2**63)
     run = run if isinstance(run, Run) else Run.open(run)
     promoters = Promoters(run, SpeciesMap(run, species), read_aliases(chromosome_names))
-    named_sites = promoters.sites(sites if isinstance(sites, Intervals) else read_bed(sites))
-    features = promoters.features(track if isinstance(track, Intervals) else read_bed(track))
+    named_sites = promoters.sites(sites if isinstance(sites, Intervals) else promoters.read(sites))
+    features = promoters.features(track if isinstance(track, Intervals) else promoters.read(track))
     pairs = {
         "none": [],
         "motif": [(named_sites, features.pooled())] if len(named_sites.names) > 1 else [],
@@ -141,6 +141,9 @@ class Promoters:
         pairs = aliases.items() if aliases else ()
         self._numbers = {alias: own[name] for alias, name in pairs if name in own} | own
         self._territory = Territory(species_map.promoters, _searched_stretches(run, species_map))
+
+    def read(self, path: Path | str) -> Intervals:
+        return read_bed(path, self._numbers)
 
     def sites(self, bed: Intervals) -> Named:
         laid = self._lay(bed)

@@ -92,6 +92,8 @@ def locate_regions(
                 others.append(motif)
         batches = [np.array(packed, dtype=np.uint64)]
     species_map = SpeciesMap(run, species)
+    if resources.tmp_dir:
+        resources.tmp_dir.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryFile(dir=resources.tmp_dir) as file:
         words = _WordFile(file, batches)
         marks = _mark_words(run, species_map, words, threshold, resources)

@@ -1,6 +1,5 @@
 """From genomes, annotations and orthogroups to a file of promoter families."""
 
-import csv
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -15,6 +14,7 @@ from blsspeller.formats.annotation import Span
 from blsspeller.formats.fasta import write_families
 from blsspeller.formats.newick import read_tree
 from blsspeller.formats.orthogroups import read_orthogroups
+from blsspeller.formats.table import write_table
 from blsspeller.formats.text import excerpt
 from blsspeller.parallel import Resources, open_executor
 from blsspeller.parallel.executor import INTERPRETER_MEMORY
@@ -47,7 +47,8 @@ def prepare(
 
     `genomes` is a table with the columns species, genome and annotation. With a `tree`, every
     species must be one of its leaves, and is written as it is spelled there. `losses` names a table
-    to write, of each id that gave no promoter. The report is also logged.
+    to write, of each id that gave no promoter. The report is also logged. Earlier files are
+    replaced only with `resources.force`.
     """
     settings, resources = settings or PromoterSettings(), resources or Resources()
     # A cluster's workers have working directories of their own.
@@ -58,7 +59,7 @@ def prepare(
         )
     inputs = [genomes, orthogroups, tree, *(file for source in sources for file in source.files)]
     for path in (output, losses):
-        check_output(path, inputs)
+        check_output(path, inputs, replace=resources.force)
     if losses is not None and Path(losses).resolve() == Path(output).resolve():
         raise SettingsError("--losses and --output name the same file")
     families, tasks = _plan(sources, Path(orthogroups), Path(tree) if tree else None, settings)
@@ -210,11 +211,9 @@ def _why_empty(empty: Sequence[SpeciesReport]) -> str:
 
 
 def _write_losses(report: Report, path: StrPath) -> None:
-    with open_output(path) as stream:
-        writer = csv.writer(stream, delimiter="\t", lineterminator="\n")
-        writer.writerow(("species", "family", "id", "reason"))
-        for species in report.species:
-            writer.writerows(
-                (species.species, loss.family, loss.id, loss.reason.value)
-                for loss in species.losses
-            )
+    rows = (
+        (species.species, loss.family, loss.id, loss.reason.value)
+        for species in report.species
+        for loss in species.losses
+    )
+    write_table(Path(path), ("species", "family", "id", "reason"), rows)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from blsspeller.errors import InputError
 from blsspeller.family import MAX_LEAVES
-from blsspeller.formats.orthogroups import species_key
+from blsspeller.formats.species import SpeciesNames
 from blsspeller.formats.table import Row, Table, read_table
 from blsspeller.formats.text import excerpt
 
@@ -81,13 +81,10 @@ def match_species(species: Sequence[str], names: Collection[str], path: Path) ->
     """
     matched = []
     for wanted in species:
-        key = species_key(wanted)
-        others = [name for name in names if name not in species]
-        fits = (
-            [name for name in names if name == wanted]
-            or [name for name in others if species_key(name) == key]
-            or [name for name in others if key in map(species_key, _stems(name))]
-        )
+        free = [name for name in names if name == wanted or name not in species]
+        fits = SpeciesNames(free).fits(wanted) or [
+            name for name in free if SpeciesNames(_stems(name)).fits(wanted)
+        ]
         if len(fits) > 1:
             raise InputError(f"species {excerpt(wanted)} could be any of {sample(fits)}", path)
         if not fits:

@@ -27,13 +27,14 @@ from blsspeller.turnover.designs import Design, full
 from blsspeller.turnover.estimate import estimate_background, estimate_sites
 from blsspeller.turnover.history import History
 from blsspeller.turnover.inputs import Inputs
+from blsspeller.turnover.known import read_known_sites
 from blsspeller.turnover.model import Model
 from blsspeller.turnover.parameters import Parameters
 from blsspeller.turnover.posterior import site_posterior
 from blsspeller.turnover.profiles import leaf_profiles
 from blsspeller.turnover.sampler import Sampler
 from blsspeller.turnover.tally import SPEED_STEPS, Tally
-from blsspeller.turnover.tuning import read_known_sites, tune
+from blsspeller.turnover.tuning import tune
 
 _log = logging.getLogger(__name__)
 
@@ -84,11 +85,12 @@ def train(
     """Fit parameters to a sample of the families in `inputs`, and save them as JSON in `output`.
 
     With known `sites`, those of site calling are then tuned to find them. With `keep_alignment`,
-    the given alignments are taken for true.
+    the given alignments are taken for true. An earlier model is replaced only with
+    `resources.force`.
     """
-    paths = as_paths(inputs)
-    check_output(output, [*paths, tree, factors, sites, gene_map])
-    with open_executor(resources or Resources()) as executor:
+    paths, resources = as_paths(inputs), resources or Resources()
+    check_output(output, [*paths, tree, factors, sites, gene_map], replace=resources.force)
+    with open_executor(resources) as executor:
         given = Inputs.read(paths, tree, factors, gene_map, keep_alignment, executor)
         known = read_known_sites(sites, given.families, given.factors) if sites else None
         model = fit(

@@ -1,25 +1,19 @@
 """Tunes site calling to find known sites."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
-from blsspeller.errors import InputError, SettingsError
-from blsspeller.family import GAP, Family
-from blsspeller.formats.table import read_table
-from blsspeller.formats.text import excerpt
-from blsspeller.motif import Motif
 from blsspeller.parallel import Executor
 from blsspeller.turnover.arrays import Floats
 from blsspeller.turnover.calling import call_sites
 from blsspeller.turnover.decode import Problem
 from blsspeller.turnover.history import History
 from blsspeller.turnover.inputs import Inputs
+from blsspeller.turnover.known import Known, KnownSite
 from blsspeller.turnover.model import Model
 from blsspeller.turnover.parameters import MAX_DENSITY, Sites
 from blsspeller.turnover.posterior import site_posterior
@@ -39,78 +33,6 @@ _CEILINGS = {
 }
 _STEP = 2.5
 _MOST_STEPS = 3
-
-
-@dataclass(frozen=True)
-class KnownSite:
-    factor: str
-    start: int
-    end: int
-
-    def agrees_with(self, other: "KnownSite") -> bool:
-        """A footprint is wider than a matrix, so half of the shorter one is enough."""
-        shared = min(self.end, other.end) - max(self.start, other.start)
-        shorter = min(self.end - self.start, other.end - other.start)
-        return self.factor == other.factor and 2 * shared >= shorter
-
-
-Known = Mapping[str, Mapping[str, Sequence[KnownSite]]]
-"""By family and gene."""
-
-
-def read_known_sites(
-    path: Path | str, families: Sequence[Family], factors: Sequence[Motif]
-) -> Known:
-    """A table with the columns gene, start, end and factor, or the same as BED without a header.
-
-    A `family` column is needed only where gene ids repeat. In place of a gene, a family's name
-    stands for its first gene. A factor goes by its id or its name.
-    """
-    if not factors:
-        raise SettingsError("--sites needs --factors")
-    names = (["gene", "chrom", "chromosome"], "start", ["end", "stop"], ["factor", "name", "motif"])
-    table = read_table(path, *names, header_optional=True)
-    places = [0, 1, 2, 3]
-    if table.header:
-        places = [table.column(*([name] if isinstance(name, str) else name)) for name in names]
-    family_place = table.find("family")
-    ids = {factor.name.lower(): factor.id for factor in factors if factor.name}
-    ids |= {factor.id.lower(): factor.id for factor in factors}
-    genes = defaultdict(list)
-    for family in families:
-        for gene in family.genes:
-            genes[gene.id].append((family.name, gene))
-    first_genes = {family.name: [(family.name, family.genes[0])] for family in families}
-
-    known: dict[str, dict[str, list[KnownSite]]] = {}
-    strangers = set()
-    for row in table.rows:
-        refuse = partial(InputError, path=path, line=row.line)
-        if len(row.cells) <= max(places):
-            raise refuse("a site needs a gene, a start, an end and a factor")
-        name, start, end, factor = (row.cells[place] for place in places)
-        start, end = start.removesuffix(".0"), end.removesuffix(".0")  # as pandas may write them
-        found = genes.get(name) or first_genes.get(name, [])
-        if family_place is not None:
-            found = [each for each in found if each[0] == row.cells[family_place]]
-        if not found:
-            raise refuse(f"the input has no gene {excerpt(name)}")
-        if len(found) > 1:
-            raise refuse(f"several families have a gene {name}; add a column named family")
-        family_name, gene = found[0]
-        length = len(gene.sequence) - gene.sequence.count(GAP)
-        if not (start.isdecimal() and end.isdecimal() and int(start) < int(end) <= length):
-            raise refuse(f"{start} to {end} is no stretch of the {length} bases of {gene.id}")
-        if factor.lower() in ids:
-            site = KnownSite(ids[factor.lower()], int(start), int(end))
-            known.setdefault(family_name, {}).setdefault(gene.id, []).append(site)
-        else:
-            strangers.add(factor)
-    if not known:
-        raise InputError("no site here is of one of the --factors", path)
-    if strangers:
-        _log.warning("Sites of other factors are left out: %s.", ", ".join(sorted(strangers)))
-    return known
 
 
 @dataclass(frozen=True)
