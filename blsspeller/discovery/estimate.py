@@ -53,9 +53,7 @@ def estimate(
     longest_list = min(
         search.list_capacity(executor.worker_memory // 2), search.strands.suffixes / 12
     )
-    task = (
-        search.strands.letters.nbytes * 1.5 + 24 * longest_list + min(spilled * 100, _MERGE_MEMORY)
-    )
+    task = search.strands.held_bytes + 24 * longest_list + min(spilled * 100, _MERGE_MEMORY)
     workers = executor.jobs * min(task, executor.worker_memory)
     workers += executor.jobs * INTERPRETER_MEMORY * (executor.jobs > 1)
     temporary, result = _disk(spilled, kept, settings)

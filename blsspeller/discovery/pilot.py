@@ -6,6 +6,7 @@ The pilot only steers. A window that misses its median costs a second pass, neve
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from operator import getitem
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,17 +16,23 @@ from blsspeller.discovery.pages import open_places_for
 from blsspeller.discovery.patterns import Placement
 from blsspeller.discovery.probe import Probe, run_probes
 from blsspeller.discovery.search import Search
+from blsspeller.discovery.subtrees import Subtree, Workload
 from blsspeller.discovery.windows import MAX_LISTED_WORDS, Windows
 from blsspeller.parallel import Executor
 
 SAMPLES = 128
 WINDOW_RANKS = (35, 92)
 """Of the sorted samples. They miss the median about once in three million times."""
+FEWER_SAMPLES = {64: (11, 52), 24: (0, 23)}
+"""With ranks that miss no more often. They serve where the walk is short and the groups many."""
 
 # Rough costs in nanoseconds, to choose between sampling a class and listing all its words.
 LISTING_A_WORD = 150
-_PROBING_A_NODE = 30_000
+_PROBING_A_NODE = 15_000
 _PROBING_A_SUFFIX = 15
+_WALKING_A_UNIT = 1.5
+_SLOWING_AT_ONE_SAMPLE = 12
+"""Wide windows slow the walk: by about half with 24 samples."""
 FEW_WORDS = 1 << 22
 """An input that cannot conserve more than this needs no pilot."""
 
@@ -55,6 +62,10 @@ class _Source:
     base_counts: NDArray[np.int64]
     lanes: list[tuple[int, NDArray[np.int64]]]
     groups: NDArray[np.int32]
+    probing: float
+    """The cost of one sample."""
+    listing: float
+    """The cost of doing without any."""
 
 
 def run_pilot(
@@ -71,24 +82,28 @@ def run_pilot(
     none = np.zeros((0, thresholds), dtype=np.uint32)
     examples = [Examples(none, none, np.zeros(0))]
     generator = np.random.default_rng(0)
-    groups_at_once = executor.worker_memory // (SAMPLES * (24 + 12 * thresholds))
-    for sources in _in_rounds(_sources(search, chosen), groups_at_once):
+    candidates = list(_sources(search, chosen))
+    ranks = {n: pair for n, pair in FEWER_SAMPLES.items() if n < SAMPLES} | {SAMPLES: WINDOW_RANKS}
+    size = _sample_size(search, candidates, list(ranks))
+    groups_at_once = executor.worker_memory // (size * (24 + 12 * thresholds))
+    sampled = (source for source in candidates if size * source.probing < source.listing)
+    for sources in _in_rounds(sampled, groups_at_once):
         groups = np.concatenate([source.groups for source in sources])
-        probes = list(_random_probes(search, sources, generator))
-        found = run_probes(search, probes, len(groups) * SAMPLES, executor, "Pilot")
+        probes = list(_random_probes(search, sources, size, generator))
+        found = run_probes(search, probes, len(groups) * size, executor, "Pilot")
         del probes
-        samples = found.reshape(len(groups), SAMPLES, thresholds)
+        samples = found.reshape(len(groups), size, thresholds)
         medians = np.empty((len(groups), thresholds), dtype=np.uint32)
         for t in range(thresholds):
             ranked = np.sort(samples[:, :, t].astype(np.uint32), axis=1)
-            low[groups, t], high[groups, t] = ranked[:, WINDOW_RANKS].T
-            medians[:, t] = ranked[:, (SAMPLES - 1) // 2] + ranked[:, SAMPLES // 2]
+            low[groups, t], high[groups, t] = ranked[:, ranks[size]].T
+            medians[:, t] = ranked[:, (size - 1) // 2] + ranked[:, size // 2]
         tallied[groups] = True
         needed = families_needed(2 * low[groups], min_families, min_confidence)
         group, member = np.nonzero((samples >= needed[:, None]).any(axis=2))
         step = len(group) // _MOST_EXAMPLES + 1
         group, member = group[::step], member[::step]
-        weights = populations[groups[group]] / 2 / SAMPLES * step
+        weights = populations[groups[group]] / 2 / size * step
         examples.append(Examples(samples[group, member].astype(np.uint32), medians[group], weights))
     windows = Windows(tallied, chosen & ~tallied, low, high).with_fewer_bins(populations)
     columns = zip(*(vars(some).values() for some in examples), strict=True)
@@ -101,7 +116,7 @@ def most_conserved_words(search: Search) -> int:
 
 
 def _sources(search: Search, chosen: NDArray[np.bool_]) -> Iterator[_Source]:
-    """Give each group one class to be sampled in, and leave out classes better listed whole.
+    """Give each group one class to be sampled in.
 
     Any class will do: a random node of it, with its open places in random order, holds a uniformly
     random member of each of its groups.
@@ -133,11 +148,19 @@ def _sources(search: Search, chosen: NDArray[np.bool_]) -> Iterator[_Source]:
                 continue
             members = np.concatenate(claimed)
             sizes = groups.populations[members]
-            if (
-                sizes.sum() / 2 * LISTING_A_WORD > SAMPLES * probing
-                or sizes.max() > MAX_LISTED_WORDS
-            ):
-                yield _Source(length, groups.base_counts[rank], lanes, members)
+            listing = np.inf if sizes.max() > MAX_LISTED_WORDS else sizes.sum() / 2 * LISTING_A_WORD
+            yield _Source(length, groups.base_counts[rank], lanes, members, probing, listing)
+
+
+def _sample_size(search: Search, sources: list[_Source], sizes: list[int]) -> int:
+    """The one at which the pilot and the walk together cost least."""
+    walk = _WALKING_A_UNIT * Workload(search).work(Subtree(0, ()))
+
+    def cost(size: int) -> float:
+        pilot = sum(min(size * source.probing, source.listing) for source in sources)
+        return pilot + walk * _SLOWING_AT_ONE_SAMPLE / size
+
+    return min(sizes, key=cost)
 
 
 def _in_rounds(sources: Iterator[_Source], most_groups: int) -> Iterator[list[_Source]]:
@@ -154,20 +177,25 @@ def _in_rounds(sources: Iterator[_Source], most_groups: int) -> Iterator[list[_S
 
 
 def _random_probes(
-    search: Search, sources: list[_Source], generator: np.random.Generator
+    search: Search, sources: list[_Source], size: int, generator: np.random.Generator
 ) -> Iterator[Probe]:
     """Rows of the result go by group and then by sample."""
-    place = cache(Placement.of)
     anchor, first_row = search.plan.anchor, 0
+    letters_at = cache(lambda offset: [(offset, base) for base in range(4)])
+
+    @cache
+    def place(length: int, *host: int) -> tuple[Placement, list[list[tuple[int, int]]]]:
+        """With the pairs that its keys are made of. All keys share them, to stay in cache."""
+        placement = Placement.of(anchor, length, host)
+        return placement, list(map(letters_at, placement.key_offsets))
+
     for source in sources:
-        bases = np.tile(np.repeat(np.arange(4), source.base_counts), (SAMPLES, 1))
-        places = np.tile(np.arange(source.length), (SAMPLES, 1))
+        bases = np.tile(np.repeat(np.arange(4), source.base_counts), (size, 1))
+        places = np.tile(np.arange(source.length), (size, 1))
         keys = generator.permuted(bases, axis=1).tolist()
         hosts = generator.permuted(places, axis=1)[:, bases.shape[1] :].tolist()
         for sample, (key, host) in enumerate(zip(keys, hosts, strict=True)):
-            placement = place(anchor, source.length, tuple(host))
-            rows = range(first_row + sample, first_row + len(source.groups) * SAMPLES, SAMPLES)
-            yield Probe(
-                tuple(zip(placement.key_offsets, key, strict=True)), placement, source.lanes, rows
-            )
-        first_row += len(source.groups) * SAMPLES
+            placement, letters = place(source.length, *host)
+            rows = range(first_row + sample, first_row + len(source.groups) * size, size)
+            yield Probe(tuple(map(getitem, letters, key)), placement, source.lanes, rows)
+        first_row += len(source.groups) * size

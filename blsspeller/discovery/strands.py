@@ -1,6 +1,7 @@
 """A corpus as the kernel reads it: both strands, packed, in a shard that every worker maps."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,8 @@ MAX_ALIGNMENT_COLUMNS = 500_000
 
 _MARGIN = 32
 """Blank positions before the first gene, since a window starts before its anchor."""
+_SCORER_BYTES = 400
+"""With its table of up to 256 leaf sets. A larger tree has the depths of its pairs instead."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,13 +83,24 @@ class Strands:
         """In suffixes."""
         return int(np.diff(self.strand_starts[2 * self.family_genes]).max(initial=0))
 
+    @property
+    def held_bytes(self) -> int:
+        """At most what a worker holds beside its lists: the letters, and the scorers' tables."""
+        trees = len(self.tree_branches) - 1
+        scorers = len(np.unique(self.family_trees + 1j / self.family_divisors))
+        leaves = int(self.branch_leaves.max(initial=0)).bit_length()
+        tables = scorers * _SCORER_BYTES + trees * 2 * leaves**2
+        copies = self.branch_leaves.nbytes + self.branch_lengths.nbytes
+        return self.letters.nbytes + self.blanks.nbytes + tables + copies
+
     def base_shares(self) -> NDArray[np.float64]:
         """Roughly, from a sample."""
         sample = self.letters[:: len(self.letters) // 10_000 + 1] & 3
         return (np.bincount(sample, minlength=4) + 100) / (len(sample) + 400)
 
     def scorers(self) -> _bls.Scorers:
-        return _bls.Scorers(
+        """A process builds them once, since with a tree a family they cost as much as a task."""
+        arrays = (
             self.tree_branches,
             self.branch_leaves,
             self.branch_lengths,
@@ -94,3 +108,10 @@ class Strands:
             self.family_divisors,
             self.fractions,
         )
+        return _scorers_of(*((array.tobytes(), array.dtype.str) for array in arrays))
+
+
+@lru_cache(maxsize=1)
+def _scorers_of(*contents: tuple[bytes, str]) -> _bls.Scorers:
+    """From copies, which keep no shard mapped."""
+    return _bls.Scorers(*(np.frombuffer(content, dtype) for content, dtype in contents))
