@@ -20,7 +20,7 @@ from blsspeller.promoters.prepare import prepare
 from blsspeller.promoters.settings import PromoterSettings
 from blsspeller.report.page import report
 from blsspeller.turnover.align import align
-from blsspeller.turnover.figure import draw
+from blsspeller.turnover.draw import draw
 from blsspeller.turnover.simulate import simulate
 from blsspeller.turnover.train import train
 

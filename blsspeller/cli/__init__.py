@@ -1,5 +1,6 @@
 """The command line. Commands import their work when they run, so that --help is quick."""
 
+import os
 from importlib import import_module
 from typing import Any
 
@@ -54,3 +55,5 @@ def _describe(error: Exception) -> str:
 @click.version_option(__version__, prog_name="blsspeller")
 def main() -> None:
     """Find the DNA motifs that stay conserved in the promoters of related species."""
+    # Or NumPy's import starts a thread for each CPU, whatever --jobs says.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

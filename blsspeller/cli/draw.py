@@ -27,6 +27,6 @@ def command(**options: Any) -> None:
     Example:
       blsspeller draw sites --family F1 -o F1.svg
     """
-    from blsspeller.turnover.figure import draw
+    from blsspeller.turnover.draw import draw
 
     draw(**options)

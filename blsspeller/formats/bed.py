@@ -8,8 +8,6 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from blsspeller.errors import InputError
@@ -118,6 +116,9 @@ def write_bed(stream: IO[bytes], table: Any) -> None:
 
     Text columns may be dictionaries. Several tables may be written to one stream.
     """
+    import pyarrow as pa  # slow to import, and the readers do without
+    import pyarrow.compute as pc
+
     for batch in table.to_batches(max_chunksize=_ROWS_PER_WRITE):
         rows = pc.binary_join_element_wise(*(c.cast(pa.string()) for c in batch.columns), "\t")
         if len(rows):

@@ -9,7 +9,6 @@ from blsspeller.errors import SettingsError
 from blsspeller.files import StrPath, beside, check_output
 from blsspeller.formats.query import read_query
 from blsspeller.motifs import export
-from blsspeller.motifs.cluster import DEFAULT_MAX_EVALUE, DEFAULT_TOP, Clustering, cluster
 from blsspeller.motifs.coverage import greedy_cover
 from blsspeller.motifs.locate import Located, locate
 from blsspeller.motifs.regions import Regions, default_selection, locate_regions
@@ -23,11 +22,13 @@ def cluster_to_files(
     output: Path | None,
     *,
     table: Path | None = None,
-    top: int = DEFAULT_TOP,
-    max_evalue: float = DEFAULT_MAX_EVALUE,
+    top: int,
+    max_evalue: float,
     resources: Resources | None = None,
-) -> Clustering:
+) -> None:
     """Write MEME format to `output`, or stdout, and TSV to `table`, or beside `output`."""
+    from blsspeller.motifs.cluster import cluster  # SciPy is slow to import
+
     table = table or _table_beside(output, ".tsv", export.MOTIF_COLUMNS, "--table")
     _check_outputs([output, table], [run])
     clustering = cluster(run, top=top, max_evalue=max_evalue, resources=resources)
@@ -46,7 +47,6 @@ def cluster_to_files(
             "No motif is significant at E <= %g. A higher --max-evalue lists weaker candidates.",
             max_evalue,
         )
-    return clustering
 
 
 def locate_to_files(

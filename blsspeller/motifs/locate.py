@@ -12,7 +12,6 @@ from blsspeller.discovery.run import Run
 from blsspeller.discovery.settings import check_percentages
 from blsspeller.errors import SettingsError, check_range
 from blsspeller.motif import Motif
-from blsspeller.motifs.cluster import cluster
 from blsspeller.motifs.coordinates import SITE_ROW, Spans, SpeciesMap
 from blsspeller.motifs.sites import SiteFinder
 from blsspeller.parallel import Resources
@@ -73,7 +72,7 @@ def locate(
     threshold = chosen_threshold(run, min_bls, min_score)
     species_map = SpeciesMap(run, species)
     if motifs is None:
-        motifs = run.words or [found.motif for found in cluster(run, resources=resources).motifs]
+        motifs = run.words or _clustered(run, resources)
     if len(motifs) > MAX_MOTIFS:
         raise SettingsError(
             f"{len(motifs):,} motifs are too many to list site by site (the limit is "
@@ -104,6 +103,12 @@ def locate(
         bls=rows["bls"][order],
         families=tuple(families for families, _ in found),
     )
+
+
+def _clustered(run: Run, resources: Resources) -> list[Motif]:
+    from blsspeller.motifs.cluster import cluster  # SciPy is slow to import
+
+    return [found.motif for found in cluster(run, resources=resources).motifs]
 
 
 def chosen_threshold(run: Run, min_bls: float | None, min_score: float | None) -> float:

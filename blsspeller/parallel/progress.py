@@ -6,8 +6,6 @@ import threading
 import time
 from typing import Self
 
-from tqdm import tqdm
-
 _log = logging.getLogger(__name__)
 
 _FIRST_BAR_SECONDS = 1.0
@@ -40,6 +38,8 @@ class Progress:
         self._done += amount
 
     def _status(self) -> str:
+        from tqdm import tqdm  # slow to import, and a short step shows nothing
+
         elapsed = time.monotonic() - self._start
         spent = tqdm.format_interval(elapsed)
         if not self._total:
@@ -53,6 +53,8 @@ class Progress:
     def _draw_bar(self) -> None:
         if self._ended.wait(_FIRST_BAR_SECONDS):
             return
+        from tqdm import tqdm
+
         layout = "{desc} |{bar}|" if self._total else "{desc}"
         with tqdm(total=self._total, bar_format=layout, dynamic_ncols=True) as bar:
             ended = False

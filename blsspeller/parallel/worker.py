@@ -6,12 +6,13 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable
-from multiprocessing.connection import Connection
 from typing import Any
 
 
 def serve(descriptor: int) -> None:
     """Answer requests until the parent goes."""
+    from multiprocessing.connection import Connection  # only workers need it
+
     threading.Thread(target=_end_with_parent, daemon=True).start()
     parent = Connection(descriptor)
     try:

@@ -1,7 +1,6 @@
 """A picture of one family: its tree, alignment and sites, and their gains and losses."""
 
 from collections import defaultdict
-from pathlib import Path
 
 import numpy as np
 from matplotlib import rc_context
@@ -13,12 +12,10 @@ from matplotlib.patches import Patch, Polygon
 
 from blsspeller.errors import SettingsError
 from blsspeller.family import GAP
-from blsspeller.files import check_output, open_output
 from blsspeller.tree_layout import lay_out
 from blsspeller.turnover.history import columns_of
-from blsspeller.turnover.results import AlignedFamily, read_result
+from blsspeller.turnover.results import AlignedFamily
 
-_FORMATS = ("svg", "pdf", "png")
 _PALETTE = (
     "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#7a5195", "#8c6d31",
     "#b5bd00", "#e7298a",
@@ -29,26 +26,6 @@ _ROW_INCHES, _WIDTH_INCHES = 0.34, 14
 _MOST_LETTERS = 130
 _MOST_LABELS = 60
 _MARKERS = {"gain": "^", "loss": "v"}
-
-
-def draw(
-    folder: Path | str,
-    output: Path | str,
-    *,
-    family: str | None = None,
-    columns: tuple[int, int] | None = None,
-) -> None:
-    """Draw a family from the results of `align` or `simulate`, as SVG, PDF or PNG.
-
-    `family` may be left out if there is only one. `columns` is a 0-based, half-open part of it.
-    """
-    kind = Path(output).suffix.lower().removeprefix(".")
-    if kind not in _FORMATS:
-        raise SettingsError(f"the name {output} must end in .svg, .pdf or .png")
-    check_output(output, [folder])
-    figure = family_figure(read_result(Path(folder), family), columns=columns)
-    with open_output(output, "wb") as file:
-        figure.savefig(file, format=kind, dpi=130)
 
 
 @rc_context({"text.parse_math": False, "font.size": 9})  # names are text, whatever they hold
