@@ -67,9 +67,8 @@ class Search:
         strands = self.strands
         # A family joins a list only if all its positions would fit, though few of them match.
         capacity = min(self.list_capacity(memory) + strands.largest_family, strands.suffixes)
-        speller: _speller.Speller
-        speller = self.kernel.Speller(strands, strands.scorers(), self.plan, capacity)
-        return speller
+        build: type[_speller.Speller] = self.kernel.Speller
+        return build(strands, strands.scorers(), self.plan, capacity)
 
 
 def blocks(speller: _speller.Speller, key: Key) -> Iterator[NDArray[np.uint64]]:

@@ -97,10 +97,10 @@ def tally_recorder(
 ) -> TallyRecorder:
     """It takes up to half of the memory."""
     spill_rows = min(memory // 4 // (40 + 10 * windows.shape[1]), MOST_SPILL_ROWS)
-    recorder: TallyRecorder = search.kernel.TallyRecorder(
+    build: type[TallyRecorder] = search.kernel.TallyRecorder
+    return build(
         search.plan.pages, search.groups, wanted, windows, bins, write, spill_rows, _sheets(memory)
     )
-    return recorder
 
 
 def _sweep(

@@ -9,7 +9,7 @@ from libc.string cimport memcpy
 from blsspeller.kernel.suffixes cimport (
     LEAF_SHIFT, MAX_UNITS, REACH_SHIFT, UNIT_SHIFT, WINDOW, Prefix
 )
-from blsspeller.kernel.vector cimport BITS_AT_ONCE, leading_zeros, list_bits, lowest_bit
+from blsspeller.kernel.vector cimport LIST_SLACK, leading_zeros, list_bits, lowest_bit
 
 
 cdef enum:
@@ -116,7 +116,7 @@ cdef inline void gather_family(
     cdef uint64_t suffix, tag, last = ~<uint64_t>0, before_last = last
     cdef int64_t gene, window, windows, stop, i
     cdef uint64_t hits[SCAN_STEPS]
-    cdef uint16_t places[SCAN_RUN + BITS_AT_ONCE]
+    cdef uint16_t places[SCAN_RUN + LIST_SLACK]
     cdef bint usable
     for gene in range(text.family_genes[family], text.family_genes[family + 1]):
         tag = <uint64_t>found.units << UNIT_SHIFT | <uint64_t>text.gene_leaves[gene] << LEAF_SHIFT
@@ -157,7 +157,7 @@ cdef inline void gather_columns(
     cdef uint64_t hits[SCAN_STEPS]
     cdef uint64_t once[SCAN_STEPS]
     cdef uint64_t twice[SCAN_STEPS]
-    cdef uint16_t places[SCAN_RUN + BITS_AT_ONCE]
+    cdef uint16_t places[SCAN_RUN + LIST_SLACK]
     for strand in range(2):
         column = 0
         while column < columns:

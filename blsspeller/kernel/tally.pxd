@@ -12,7 +12,8 @@ from blsspeller._bls cimport MAX_LANES, MAX_THRESHOLDS
 from blsspeller.kernel.counts cimport SATURATED, Counts, families_at
 from blsspeller.kernel.marking cimport Frame
 from blsspeller.kernel.vector cimport (
-    BITS_AT_ONCE, WIDTH, at_least, equal, flags, list_bits, load, lowest_bit, repeat, store, vector
+    LIST_SLACK, WIDTH, at_least, equal, flags, list_bits, load, lowest_bit, prefetch, repeat, store,
+    vector,
 )
 from blsspeller.kernel.words cimport Sheet, Stem, Vocabulary, motif_of, sheet_rows, stem_of
 
@@ -31,6 +32,8 @@ cdef enum:
     MOST_VISITS = 253  # and one more of weight 2 still fits a byte
     MOST_CARRIES = 256
     ROW_STEP = 1024  # a power of two above MAX_LANES
+    MOST_VECTORS = MAX_THRESHOLDS * MAX_LANES // 16
+    SPARE = 0  # a bin of no window
 
 
 cdef struct Window:
@@ -112,11 +115,11 @@ cdef inline void settle_tally_sheet(Tally* tally, Sheet* sheet) noexcept nogil:
 cdef inline void add_to_tally(
     Tally* tally, Sheet* sheet, const Counts* counts, const uint16_t* kinds, int weight
 ) noexcept nogil:
-    cdef uint64_t flagged[MAX_THRESHOLDS * (MAX_LANES >> 4) + 1]
-    cdef int64_t step, lanes = sheet.lanes, threshold, row = tally.thresholds * lanes, listed = 0
+    cdef uint64_t insides[MOST_VECTORS]
+    cdef uint16_t starts[MOST_VECTORS]
+    cdef int64_t step, lanes = sheet.lanes, threshold, row = tally.thresholds * lanes, vectors = 0
     cdef vector weights = repeat(weight), found, floor, last_inside, below_top, seen
     cdef uint8_t* cell = sheet_rows(sheet)
-    cdef uint64_t inside
     for threshold in range(tally.thresholds):
         seen = repeat(0)
         for step in range(lanes // WIDTH):
@@ -126,17 +129,14 @@ cdef inline void add_to_tally(
             add(cell + AT_FLOOR * row, equal(found, floor) & weights)
             add(cell + FROM_TOP * row, ~below_top & weights)
             add(cell + ABOVE_TOP * row, ~at_least(last_inside + 1, found) & weights)
-            inside = flags(below_top & ~at_least(floor, found))
-            flagged[listed] = <uint32_t>inside | (threshold * ROW_STEP + step * WIDTH) << 32
-            listed += <uint32_t>inside != 0
-            if WIDTH > 32:
-                flagged[listed] = inside >> 32 | (threshold * ROW_STEP + step * WIDTH + 32) << 32
-                listed += inside >> 32 != 0
+            insides[vectors] = flags(below_top & ~at_least(floor, found))
+            starts[vectors] = threshold * ROW_STEP + step * WIDTH
+            vectors += 1
             seen |= found
             cell += WIDTH
         if not flags(at_least(seen, repeat(1))):
             break  # F only falls with the threshold
-    add_insides(tally, sheet, counts, kinds, flagged, listed, weight)
+    add_insides(tally, sheet, counts, kinds, insides, starts, vectors, weight)
     sheet.visits += weight
     if sheet.visits > MOST_VISITS:
         carry_counts(tally, sheet)
@@ -153,29 +153,36 @@ cdef inline void add_insides(
     Sheet* sheet,
     const Counts* counts,
     const uint16_t* kinds,
-    const uint64_t* flagged,
+    const uint64_t* insides,
+    const uint16_t* starts,
     int64_t vectors,
     int weight,
 ) noexcept nogil:
-    """Each of `flagged` is a vector's place and its flags."""
-    cdef uint16_t cells[MAX_THRESHOLDS * MAX_LANES + BITS_AT_ONCE]
-    cdef int64_t i, count = 0, lane, threshold, thresholds = tally.thresholds
+    """Each vector has flags and a first cell. Short loops in a row keep branches predictable."""
+    cdef uint16_t flagged[MOST_VECTORS]
+    cdef uint16_t cells[MAX_THRESHOLDS * MAX_LANES + LIST_SLACK]
+    cdef int32_t chosen[MAX_THRESHOLDS * MAX_LANES]
+    cdef int64_t i, listed = 0, count = 0, lane, threshold, thresholds = tally.thresholds
     cdef const int32_t* zero_bins = zero_bins_of(tally, sheet)
     cdef const Window* window
     cdef uint32_t* bins = tally.bins
     cdef int32_t found
     for i in range(vectors):
-        count = list_bits(<uint32_t>flagged[i], flagged[i] >> 32, cells, count)
+        flagged[listed] = i
+        listed += insides[i] != 0
+    for i in range(listed):
+        count = list_bits(insides[flagged[i]], starts[flagged[i]], cells, count)
     for i in range(count):
         threshold, lane = cells[i] // ROW_STEP, cells[i] % ROW_STEP
         found = counts.small[threshold][lane]
-        if found < SATURATED:
-            bins[zero_bins[kinds[lane] * thresholds + threshold] + found] += weight
-            continue
-        window = &tally.windows[sheet.groups[lane] * thresholds + threshold]
-        found = min(<int32_t>families_at(counts, threshold, lane), window.top + 1)
-        if found >= window.floor:
-            bins[window.first_bin + found - window.floor] += weight
+        chosen[i] = zero_bins[kinds[lane] * thresholds + threshold] + found
+        if found == SATURATED:
+            window = &tally.windows[sheet.groups[lane] * thresholds + threshold]
+            found = min(<int32_t>families_at(counts, threshold, lane), window.top + 1)
+            chosen[i] = window.first_bin + found - window.floor if found >= window.floor else SPARE
+        prefetch(bins + chosen[i])
+    for i in range(count):
+        bins[chosen[i]] += weight
 
 
 cdef inline void spill_words(
@@ -190,9 +197,11 @@ cdef inline void spill_words(
     cdef int64_t step, threshold, lanes = sheet.lanes
     cdef const uint8_t* needed = sheet_rows(sheet) + NEEDED * tally.thresholds * lanes
     cdef Stem stem = Stem(0, 0)
-    cdef vector may_pass
+    cdef vector may_pass = repeat(0), least_needed = repeat(min(sheet.least_needed, SATURATED))
     cdef uint64_t passing
-    for step in range(lanes // WIDTH if counts.families >= sheet.least_needed else 0):
+    for step in range(lanes // WIDTH):
+        may_pass |= at_least(load(&counts.small[0][step * WIDTH]), least_needed)
+    for step in range(lanes // WIDTH if flags(may_pass) else 0):
         may_pass = repeat(0)
         for threshold in range(tally.thresholds):
             may_pass |= at_least(

@@ -1,7 +1,7 @@
 /* The vector instructions that neither C's operators nor the compiler's own loops reach. */
 #include <stdint.h>
 
-#if defined(__AVX512BW__)
+#if defined(__AVX512VBMI2__)
 #define WIDTH 64
 #elif defined(__AVX2__)
 #define WIDTH 32
@@ -34,6 +34,11 @@ typedef uint64_t vector_of_words __attribute__((vector_size(WIDTH)));
 #define bit_of_words(words, bit) _mm512_test_epi64_mask((__m512i)(words), _mm512_set1_epi64(1ULL << (bit)))
 #define words_below(words, bit) _mm512_testn_epi64_mask((__m512i)(words), _mm512_set1_epi64(~0ULL << (bit)))
 #define compress(words, chosen) ((vector)_mm512_maskz_compress_epi64(chosen, (__m512i)(words)))
+static const vector_of_words lane_numbers = {
+    0x0706050403020100, 0x0F0E0D0C0B0A0908, 0x1716151413121110, 0x1F1E1D1C1B1A1918,
+    0x2726252423222120, 0x2F2E2D2C2B2A2928, 0x3736353433323130, 0x3F3E3D3C3B3A3938};
+#define places_of(bits, half) ((shorts)_mm512_cvtepu8_epi16( \
+    _mm512_extracti64x4_epi64(_mm512_maskz_compress_epi8(bits, (__m512i)lane_numbers), half)))
 #elif WIDTH == 32
 #include <immintrin.h>
 #define load_table(from) ((vector)_mm256_broadcastsi128_si256(_mm_loadu_si128((void *)(from))))
@@ -73,12 +78,13 @@ static inline uint32_t flags(vector mask) {
 
 #if WIDTH < 64
 #define words_below(words, bit) bit_of_words(((vector_of_words)(words) >> (bit)) - 1, 63)
+#define places_of(bits, half) repeat_short(0)
 #endif
 
 #if defined(__x86_64__)
 #define has(feature) __builtin_cpu_supports(feature)
 #define widest_vector() \
-    (has("avx512bw") && has("avx512vl") && has("avx512dq") ? 64 : has("avx2") && has("bmi2") ? 32 : 16)
+    (has("avx512vbmi2") && has("avx512vl") && has("avx512dq") ? 64 : has("avx2") && has("bmi2") ? 32 : 16)
 #else
 #define widest_vector() 16
 #endif

@@ -25,6 +25,7 @@ cdef extern from "kernel/vector.h" nogil:
     shorts shorts_equal(shorts a, shorts b)
     shorts signed_above(shorts a, shorts b)
     shorts least(shorts a, shorts b)
+    shorts places_of(uint64_t bits, int half)  # of the first or second 32 set bits; WIDTH 64 only
 
     # On a vector of 64-bit words.
     uint32_t bit_of_words(vector words, int bit)  # a bit a word
@@ -33,6 +34,7 @@ cdef extern from "kernel/vector.h" nogil:
 
     int widest_vector()  # the WIDTH that this processor could run
 
+    void prefetch "__builtin_prefetch"(const void* place)
     int lowest_bit "__builtin_ctzll"(uint64_t bits)
     int leading_zeros "__builtin_clzll"(uint64_t bits)
     int count_bits "__builtin_popcountll"(uint64_t bits)
@@ -40,17 +42,23 @@ cdef extern from "kernel/vector.h" nogil:
 
 cdef enum:
     BITS_AT_ONCE = 4
+    LIST_SLACK = 32
 
 
 cdef inline int64_t list_bits(
     uint64_t bits, int64_t base, uint16_t* places, int64_t count
 ) noexcept nogil:
-    """Append the places of up to 60 bits, plus `base`, to a list. Returns its new length.
+    """Append the places of a vector's flags or of 60 bits, plus `base`. Returns the new length.
 
     A loop over just the few bits that are set would mostly be mispredicted, so this writes
-    BITS_AT_ONCE at a time, also past the end.
+    several at a time, and up to LIST_SLACK past the end.
     """
     cdef int64_t i, end = count + count_bits(bits)
+    if WIDTH == 64:
+        store(places + count, as_bytes(places_of(bits, 0) + repeat_short(base)))
+        if end > count + 32:
+            store(places + count + 32, as_bytes(places_of(bits, 1) + repeat_short(base)))
+        return end
     bits |= ~<uint64_t>0 << (64 - BITS_AT_ONCE)  # so that there is always a lowest one
     while True:
         for i in range(BITS_AT_ONCE):
