@@ -20,7 +20,7 @@ cdef extern from *:
     void prefetch "__builtin_prefetch"(const void*) noexcept nogil
 
 cdef enum:
-    IN_FLIGHT = 64  # spellings whose cache misses overlap
+    IN_FLIGHT = 64  # spellings or new entries whose cache misses overlap
     MAX_LETTERS = 16
     MAX_DEPTH = 12
     FULL_MARK = 101
@@ -83,6 +83,9 @@ cdef class Index:
         cdef const Arrays* arrays = &self.arrays
         cdef int64_t family, gene, start, length = 0, step, offset, strand, first_group = 0
         cdef uint64_t bucket, code, room, group
+        cdef uint32_t* counters[IN_FLIGHT]
+        cdef uint64_t entries[IN_FLIGHT]
+        cdef int held = 0
         for family in range(self.first, self.end):
             for gene in range(arrays.family_genes[family], arrays.family_genes[family + 1]):
                 start = arrays.gene_starts[gene]
@@ -97,19 +100,35 @@ cdef class Index:
                             continue
                         bucket = bucket >> 2 | (code ^ 3 * strand) << 2 * (self.depth - 1)
                         room = min(room + 1, <uint64_t>MAX_LETTERS)
-                        if not write:
-                            self.bucket_starts[bucket + 2] += 1
-                            continue
+                        counters[held] = &self.bucket_starts[bucket + 2 - write]
+                        prefetch(counters[held])
                         group = first_group + self.aligned * (2 * offset + strand)
-                        self.entries[self.bucket_starts[bucket + 1]] = (
+                        entries[held] = (
                             <uint64_t>(2 * (start + offset - self.origin) + strand) << HIT_SHIFT
                             | group << GROUP_SHIFT
                             | <uint64_t>self.is_target[gene] << TARGET_SHIFT
                             | <uint64_t>arrays.gene_leaves[gene] << LEAF_SHIFT
                             | room
                         )
-                        self.bucket_starts[bucket + 1] += 1
+                        held += 1
+                        if held == IN_FLIGHT:
+                            self._deal(counters, entries, held, write)
+                            held = 0
             first_group += 2 * length if self.aligned else 1
+        self._deal(counters, entries, held, write)
+
+    cdef inline void _deal(
+        self, uint32_t** counters, const uint64_t* entries, int count, bint write
+    ) noexcept nogil:
+        cdef uint32_t places[IN_FLIGHT]
+        cdef int i
+        for i in range(count):
+            places[i] = counters[i][0]
+            counters[i][0] += 1
+            if write:
+                prefetch(&self.entries[places[i]])
+        for i in range(count if write else 0):
+            self.entries[places[i]] = entries[i]
 
     def mark(self, const uint64_t[::1] words, double min_bls, uint8_t[::1] marks):
         """Raise the marks on the sites' bases to 1 more than their BLS in percent.
@@ -134,6 +153,7 @@ cdef class Index:
                 while walk.looked_up and walk.masks[walk.looked_up - 1] == 15:
                     walk.looked_up -= 1
                 self._gather(&walk)
+                self._keep_shared_targets(&walk)
                 self._mark_targets(&walk, min_bls, &marks[0])
                 for j in range(walk.touched_count):
                     walk.leaves[walk.touched[j]] = 0
@@ -175,7 +195,6 @@ cdef class Index:
         cdef int i
         for i in range(count):
             prefetch(&self.entries[self.bucket_starts[spellings[i]]])
-            prefetch(&self.marked[self.bucket_starts[spellings[i]]])
         for i in range(count):
             self._gather_range(
                 walk, self.bucket_starts[spellings[i]], self.bucket_starts[spellings[i] + buckets]
@@ -208,6 +227,18 @@ cdef class Index:
             if not walk.masks[column] >> (codes[column * (1 - 2 * strand)] ^ 3 * strand) & 1:
                 return False
         return True
+
+    cdef inline void _keep_shared_targets(self, Walk* walk) noexcept nogil:
+        """Most targets are alone in their group. Drop those without a branch."""
+        cdef int64_t i, kept = 0
+        cdef uint64_t leaves
+        for i in range(walk.target_count):
+            leaves = walk.leaves[self.entries[walk.targets[i]] >> GROUP_SHIFT & GROUP_MASK]
+            walk.targets[kept] = walk.targets[i]
+            kept += leaves & (leaves - 1) != 0
+        walk.target_count = kept
+        for i in range(kept):
+            prefetch(&self.marked[walk.targets[i]])
 
     cdef inline void _mark_targets(
         self, const Walk* walk, double min_bls, uint8_t* marks
