@@ -37,10 +37,10 @@ def test_cost_takes_in_the_children():
 
 
 def test_the_table_of_commands_has_the_chosen_rows():
-    arguments = ["compare", "gene-trees", "--size=small", "--scale=0.02"]
+    arguments = ["compare", "discover", "gene-trees", "--scale=0.02"]
     result = CliRunner().invoke(commands.main, arguments, catch_exceptions=False)
     header, _, *rows = (line.split(" | ") for line in result.stdout.splitlines()[2:])
-    assert [row[0] for row in rows] == ["| compare, small", "| discover, gene-trees"]
+    assert [row[0] for row in rows] == ["| discover, gene-trees", "| compare, gene-trees"]
     assert all(len(row) == len(header) and float(row[2]) > 0 for row in rows)
 
 
