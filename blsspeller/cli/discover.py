@@ -58,7 +58,7 @@ def command(
     resources: Resources,
     **parameters: Any,
 ) -> None:
-    """Score every word by its conservation, and keep those that stand out.
+    """Score every word by conservation, and keep the best.
 
     INPUT is a file or folder of gene families: FASTA, Clustal, MAF or BLSSpeller's own format.
     If a run is interrupted, repeat the command to go on.

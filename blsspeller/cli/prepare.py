@@ -75,7 +75,7 @@ def command(
     resources: Resources,
     **settings: Any,
 ) -> None:
-    """Cut families of promoters from genomes, annotations and orthogroups.
+    """Cut families of promoters from annotated genomes.
 
     GENOMES is a table with the columns species, genome (FASTA) and annotation (GFF3 or GTF), and
     optionally repeats (BED, GFF or RepeatMasker) and chromosome_names. Its paths are relative to
