@@ -1,5 +1,7 @@
 """The command line. Commands import their work when they run, so that --help is quick."""
 
+import atexit
+import gc
 import os
 from importlib import import_module
 from typing import Any
@@ -57,3 +59,4 @@ def main() -> None:
     """Find the DNA motifs that stay conserved in the promoters of related species."""
     # Or NumPy's import starts a thread for each CPU, whatever --jobs says.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    atexit.register(gc.freeze)  # the last collection would visit every object for nothing
