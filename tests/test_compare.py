@@ -24,16 +24,16 @@ def plain_match(query, target, known):
             100 * np.linalg.norm(a - 0.25) / 0.75**0.5 * (1 - np.linalg.norm(a - b) / 2**0.5)
         )
 
-    medians = [int(np.median([raw(q, c) for c in pool])) for q in query.probabilities]
+    overhangs = [max(raw(q, c) for c in pool) // 2 for q in query.probabilities]
     nulls = [
-        [raw(q, c) - m for c in pool] for q, m in zip(query.probabilities, medians, strict=True)
+        [raw(q, c) - m for c in pool] for q, m in zip(query.probabilities, overhangs, strict=True)
     ]
     alignments = []
     for strand, side in (("+", target), ("-", target.reverse_complement())):
         for offset in range(query.width - 1, -target.width, -1):
             covered = [i for i in range(query.width) if 0 <= i - offset < target.width]
             total = sum(
-                raw(query.probabilities[i], side.probabilities[i - offset]) - medians[i]
+                raw(query.probabilities[i], side.probabilities[i - offset]) - overhangs[i]
                 for i in covered
             )
             alignments.append((total, strand, offset, covered))
@@ -66,6 +66,13 @@ def test_part_of_a_reversed_motif_is_found_where_it_lies():
     (match,) = compare([query], known, top=1)
     assert (match.known, match.strand, match.offset, match.overlap) == (known[7], "-", -3, 8)
     assert match.q_value < 1e-6
+
+
+def test_a_trimmed_motif_beats_a_longer_one_that_disagrees():
+    trimmed, rival = Motif.from_word("TCAGGT"), Motif.from_word("TCCGGTAGC")
+    known = [*random_motifs(np.random.default_rng(0), [8] * 40), rival, trimmed]
+    matches = compare([Motif.from_word("TCAGGTCGC")], known, top=2)
+    assert [match.known for match in matches] == [trimmed, rival]
 
 
 def test_p_values_are_calibrated_on_shuffled_motifs(shared):

@@ -1,12 +1,13 @@
 """Match motifs to a collection, by Tomtom's method (Gupta et al. 2007, Tanaka et al. 2011).
 
 Two columns score by their closeness. A query column's scores against all the collection's columns
-are its null distribution, and are centred on their median, so that a column left out of an
-alignment scores as a typical mismatch does. The null of an alignment's total is the convolution of
-its columns' nulls, and a match's p-value is the chance that any offset or strand does as well.
+are its null distribution. The null of an alignment's total is the convolution of its columns'
+nulls, and a match's p-value is the chance that any offset or strand does as well.
 
-Unlike in Tomtom, a query column counts by its sharpness. Otherwise gaps and flanks match the vague
-columns of other motifs, which come in runs, and p-values come out too small.
+Two things differ from Tomtom. A query column counts by its sharpness. Otherwise gaps and flanks
+match the vague columns of other motifs, which come in runs, and p-values come out too small. And a
+column left out of an alignment gets half of its best score, not its median one. Collections trim
+their motifs, so an overhang says less against a match than a mismatch does.
 """
 
 from collections.abc import Iterable, Sequence
@@ -98,10 +99,10 @@ class _Collection:
 
     def matches(self, motif: Motif, max_q: float, top: int | None) -> list[Match]:
         scores = np.array([self._scores(column) for column in motif.probabilities])
-        medians = np.median(scores, axis=1).astype(np.int64)
-        totals, firsts = self._alignment_totals(scores - medians[:, None])
+        overhangs = scores.max(axis=1) // 2
+        totals, firsts = self._alignment_totals(scores - overhangs[:, None])
         best = np.maximum.reduceat(totals, firsts[:-1:2])
-        p = self._p_values(scores, medians, best)
+        p = self._p_values(scores, overhangs, best)
         q = q_values(p)
         order = np.lexsort((-best, p))
         matches = []
@@ -141,7 +142,7 @@ class _Collection:
         return totals, firsts
 
     def _p_values(
-        self, scores: NDArray[np.int64], medians: NDArray[np.int64], best: NDArray[np.int64]
+        self, scores: NDArray[np.int64], overhangs: NDArray[np.int64], best: NDArray[np.int64]
     ) -> NDArray[np.float64]:
         width = len(scores)
         nulls = [np.bincount(row) / len(row) for row in scores]
@@ -153,7 +154,7 @@ class _Collection:
                 offsets = _offsets_that_cover(start, end, width, self.widths)
                 users = np.flatnonzero(offsets)
                 tail = np.append(np.cumsum(null[::-1])[::-1], 0)
-                chance = tail.take(best[users] + medians[start:end].sum(), mode="clip")
+                chance = tail.take(best[users] + overhangs[start:end].sum(), mode="clip")
                 log_none_as_good[users] += 2 * offsets[users] * np.log1p(-chance.clip(0, 1 - 1e-12))
         return -np.expm1(log_none_as_good)
 
