@@ -2,6 +2,7 @@ import csv
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -11,15 +12,17 @@ from blsspeller.corpus import encode
 from blsspeller.discovery.settings import Settings
 from blsspeller.family import Family, Gene
 from blsspeller.formats.newick import parse_tree
-from blsspeller.iupac import reverse_complement
+from blsspeller.iupac import canonical, reverse_complement
 from blsspeller.motif import Motif
 from blsspeller.motifs import cluster as cluster_module
 from blsspeller.motifs import seeds
 from blsspeller.motifs.baseline import Baseline
 from blsspeller.motifs.cluster import CACHE, cluster
 from blsspeller.motifs.copies import count_copies
-from blsspeller.motifs.evidence import Evidence
+from blsspeller.motifs.evidence import Evidence, Matches
 from blsspeller.motifs.patterns import MAX_WIDTH, log_trials, to_word
+from blsspeller.motifs.variants import Profile
+from blsspeller.motifs.widening import loose_words
 from blsspeller.parallel import Resources
 from tests.motif_input import (
     coalescent_tree,
@@ -65,6 +68,33 @@ def test_each_planted_motif_is_found_once_and_repeats_come_last(planted):
     )
     assert (counts.tolist(), others) == ([1, 1, 1, 1], 0)
     assert {one.label for one in found[4:]} == {"simple repeat", "shared flanks"}
+
+
+def test_a_loose_motif_is_found_once_though_its_spellings_are_rare(tmp_path):
+    motif = Motif.from_word("CYRGMWWKCYRG")
+    motif = replace(motif, probabilities=motif.probabilities * 0.98 + 0.005)
+    run = make_run(tmp_path, planted_families(4, TREE, [motif], 200, 200, 40), TREE)
+    counts, others = times_found([motif], [one.motif for one in cluster(run).motifs])
+    assert (counts.tolist(), others) == ([1], 0)
+
+
+def test_widening_gathers_the_spellings_of_a_word_on_both_strands():
+    spellings = {canonical("".join(bases)) for bases in product("T", "AG", "C", "AC", "G", "CT")}
+    words = ["".join(bases) for bases in product("ACGT", repeat=6)]
+    sums = np.array([[20, 6 if word in spellings else 2, 2, 20] for word in words], dtype=float)
+    (best,) = loose_words(sums, 6, 1)
+    assert canonical(to_word(best)) == canonical("TRCMGY")
+
+
+@pytest.mark.parametrize(("shift", "is_remnant"), [(2, True), (30, False)])
+def test_a_like_word_is_a_remnant_only_where_it_shares_places(shift, is_remnant):
+    def profile(word, start):
+        rows, ones = np.arange(10), np.ones(10)
+        sites = Matches(word, 2 * (100 * rows + start), rows, rows, ones, ones)
+        return Profile(Motif.from_word(word).probabilities, sites, ones > 0, ones)
+
+    later = profile("GGTAACT", shift)
+    assert later.is_remnant_of(profile("CGGGTAA", 0), later.sites) == is_remnant
 
 
 def test_biopython_reads_the_motifs_of_the_table(planted):

@@ -1,8 +1,8 @@
 """What the kernels that add up conservation share: a tally, and a memo of BLS by leaf set.
 
-A word's *outcome* in a family that has it is its BLS squared. A *tally* holds four sums over
-those families: their weights, their weighted outcomes, their weighted expected outcomes, and
-the leaves that have the word. A family's weight is below 1 where its sites stand in other
+A word's *outcome* in a family that has it is its BLS to the fourth power. A *tally* holds four
+sums over those families: their weights, their weighted outcomes, their weighted expected outcomes,
+and the leaves that have the word. A family's weight is below 1 where its sites stand in other
 families too.
 """
 
@@ -36,10 +36,14 @@ cdef inline void forget(Memo* memos) noexcept nogil:
         memos[i] = Memo(0, -1, 0)
 
 
+cdef inline double outcome_of(double bls) noexcept nogil:
+    return bls * bls * bls * bls
+
+
 cdef inline void add(
     double* tally, double weight, double bls, double expected, uint64_t leaves
 ) noexcept nogil:
     tally[0] += weight
-    tally[1] += weight * bls * bls
+    tally[1] += weight * outcome_of(bls)
     tally[2] += weight * expected
     tally[3] += count_bits(leaves)

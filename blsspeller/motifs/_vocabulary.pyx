@@ -3,7 +3,7 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from blsspeller.motifs._arrays cimport BLANK, Arrays, arrays_of, leaf_of, scrambled
-from blsspeller.motifs._tally cimport MEMO_BITS, Memo, add, forget, remembered_bls
+from blsspeller.motifs._tally cimport MEMO_BITS, Memo, add, forget, outcome_of, remembered_bls
 
 import numpy as np
 
@@ -62,7 +62,7 @@ cdef class Vocabulary:
                 self._read(family)
                 total = 0
                 for i in range(self.count):
-                    outcome = self.entries[i].bls * self.entries[i].bls
+                    outcome = outcome_of(self.entries[i].bls)
                     place = min(<int64_t>(outcome * bins), bins - 1)
                     by_bin[place, 0] += 1
                     by_bin[place, 1] += outcome

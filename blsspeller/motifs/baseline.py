@@ -1,6 +1,6 @@
 """How conserved the ordinary words of a corpus are, by their length and by family.
 
-A word's *outcome* in a family that has it is its BLS squared, which favours the wide
+A word's *outcome* in a family that has it is its BLS to the fourth power, which favours the wide
 conservation that chance and descent rarely give.
 """
 
@@ -22,6 +22,10 @@ _BINS = 64
 _TILTS = np.geomspace(0.01, 100, 64)
 _PRIOR_WORDS = 10
 """A family's mean is drawn towards the corpus's by as many words."""
+
+
+def outcome_of(bls: Floats) -> Floats:
+    return np.square(np.square(bls))
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import json
 import logging
 import math
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -34,7 +34,7 @@ DEFAULT_TOP = 100
 DEFAULT_MAX_EVALUE = 0.05
 CACHE = "clusters.json"
 
-_CACHE_VERSION = 1
+_CACHE_VERSION = 2
 _KEPT_WORD_SEEDS = 1000
 _MOST_LABELLED = 1000
 """Unmasked transposons could otherwise keep the search going for hours."""
@@ -51,7 +51,7 @@ class ClusteredMotif:
     sites: int
     """Its sites in those families, in all species. One in a shared promoter counts once."""
     conservation: float
-    """The mean of BLS squared over the families that have the consensus in any species."""
+    """The mean of BLS ** 4 over the families that have the consensus in any species."""
     expected: float
     """What the word's composition and abundance, and those families, predict for that mean."""
     z: float
@@ -100,18 +100,21 @@ def cluster(
     return replace(result, motifs=result.motifs[:top])
 
 
-def _search(run: Run, wanted: int, max_evalue: float, resources: Resources) -> list[Finding]:
+def prepare_search(run: Run, threads: Executor) -> Search:
+    """Measure the run's ordinary words, against which any other can then be scored."""
     corpus, mode = run.corpus, run.settings.mode
+    baseline = Baseline.measure(corpus, mode == "ab", threads)
+    evidence = Evidence(corpus, mode, baseline, count_copies(run.families, corpus))
+    return Search(evidence, Expectation.fit(evidence, threads))
+
+
+def _search(run: Run, wanted: int, max_evalue: float, resources: Resources) -> list[Finding]:
     findings: list[Finding] = []
     with ThreadPoolExecutor(affordable_jobs(resources)) as threads:
-        with Progress("Measuring ordinary words", 3, quiet=resources.quiet) as progress:
+        with Progress("Measuring ordinary words", 2, quiet=resources.quiet) as progress:
             kept_words = top_motifs(run, _KEPT_WORD_SEEDS).motifs
-            copies = count_copies(run.families, corpus)
             progress.advance()
-            baseline = Baseline.measure(corpus, mode == "ab", threads)
-            progress.advance()
-            evidence = Evidence(corpus, mode, baseline, copies)
-            search = Search(evidence, Expectation.fit(evidence, threads))
+            search = prepare_search(run, threads)
             progress.advance()
         with Progress("Choosing motifs", None, quiet=resources.quiet) as progress:
             for finding in search.findings(kept_words, max_evalue, threads):

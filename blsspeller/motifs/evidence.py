@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from blsspeller.corpus import BLANK, Corpus
 from blsspeller.discovery.settings import Mode
 from blsspeller.motifs import _neighbours, _scan
-from blsspeller.motifs.baseline import Baseline
+from blsspeller.motifs.baseline import Baseline, outcome_of
 from blsspeller.motifs.patterns import ANY, MAX_WIDTH, Floats, Patterns, information, masks_of
 from blsspeller.motifs.sites import SiteFinder
 
@@ -66,6 +66,15 @@ class Matches:
     weights: Floats
     """Below 1 where the same sequence stands in other families."""
 
+    @property
+    def outcomes(self) -> Floats:
+        return outcome_of(self.bls)
+
+    @property
+    def votes(self) -> Floats:
+        """Each family's outcome, split among its matches."""
+        return self.weights * self.outcomes / np.bincount(self.families)[self.families]
+
     def take(self, rows: NDArray[np.bool_] | NDArray[np.intp]) -> "Matches":
         columns = ("hits", "families", "genes", "bls", "weights")
         return replace(self, **{name: getattr(self, name)[rows] for name in columns})
@@ -80,12 +89,19 @@ class Evidence:
         self.baseline = baseline
         self.copies = copies
         self.finder = SiteFinder(self.corpus, mode)
+        self._unerased = SiteFinder(corpus, mode)
         self.erasures = 0
 
     def matches(self, word: str, *, near: bool = False) -> Matches:
         hits = self.finder.word_hits(word, near=near)
         if near:  # the mismatch may lie past the end
             hits = hits[: hits.searchsorted(2 * (len(self.copies) - len(word) + 1))]
+        return self._scored(word, hits)
+
+    def unerased_matches(self, word: str) -> Matches:
+        return self._scored(word, self._unerased.word_hits(word))
+
+    def _scored(self, word: str, hits: NDArray[np.int64]) -> Matches:
         families, genes, _, bls = _scan.score_hits(self.corpus, hits, self.finder.aligned)
         weights = 1 / self.copies[(hits >> 1) + len(word) // 2]
         return Matches(word, hits, families, genes, bls, weights)
@@ -94,7 +110,7 @@ class Evidence:
         firsts = np.flatnonzero(np.diff(matches.families, prepend=-1))
         sizes = np.diff(firsts, append=len(matches.hits))
         weights = np.add.reduceat(matches.weights, firsts) / sizes
-        outcomes = np.maximum.reduceat(matches.bls, firsts) ** 2
+        outcomes = outcome_of(np.maximum.reduceat(matches.bls, firsts))
         ordinary = self.baseline.by_family(reference_length)[matches.families[firsts]]
         bits = np.uint64(1) << self.corpus.gene_leaves[matches.genes].astype(np.uint64)
         leaves = np.bitwise_count(np.bitwise_or.reduceat(bits, firsts)).sum()

@@ -37,7 +37,7 @@ def _repeat_share(evidence: Evidence, sites: Matches) -> float:
         is_repeat |= agrees.mean(axis=1) >= _REPEAT_AGREEMENT
         if width >= 3 * period:
             is_repeat |= agrees[:, margin : margin + width - period].all(axis=1)
-    return float(np.average(is_repeat, weights=sites.bls**2))
+    return float(np.average(is_repeat, weights=sites.outcomes))
 
 
 def _shared_flank_share(evidence: Evidence, sites: Matches) -> float:
@@ -60,4 +60,4 @@ def _shared_flank_share(evidence: Evidence, sites: Matches) -> float:
         chance, trials = composition @ shares.T, compared.sum(axis=2)
         is_alike |= agreed - trials * chance > _FLANK_Z * np.sqrt(trials * chance * (1 - chance))
     np.fill_diagonal(is_alike, False)
-    return float(np.average(is_alike.sum(axis=1) >= 2, weights=sites.bls**2))
+    return float(np.average(is_alike.sum(axis=1) >= 2, weights=sites.outcomes))

@@ -26,6 +26,7 @@ INFORMATION = np.where(SIZES > 0, 1 - np.log2(np.maximum(SIZES, 1)) / 2, 0)
 _LETTERS = {0: ""} | {mask: letter for letter, mask in BASE_MASKS.items()}
 _WIDTHS = 16
 """How many widths are in real use."""
+_THREEFOLD_PART = 1 / 8
 
 
 def masks_of(word: str) -> Patterns:
@@ -40,9 +41,10 @@ def log_trials(patterns: Patterns) -> Floats:
     """The log of the factor that turns each word's p-value into an E-value.
 
     Words fall into classes by their width and their numbers of runs of N, twofold letters and
-    threefold letters. The error rate is split among the classes, each further run or letter
-    halving a class's part, and then evenly within a class. So the correction covers every word
-    that a search could reach, and is lightest on plain ones.
+    threefold letters. The error rate is split among the classes, and then evenly within a class.
+    Each further run or twofold letter halves a class's part, and a threefold letter leaves an
+    eighth. So the correction covers every word that a search could reach, and is lightest on
+    plain ones.
     """
     sizes = SIZES[patterns]
     exact, twofold, threefold = ((sizes == size).sum(axis=1) for size in (1, 2, 3))
@@ -56,7 +58,8 @@ def log_trials(patterns: Patterns) -> Floats:
         + _log_choices(np.maximum(gaps - 1, 0), np.maximum(runs - 1, 0))
     )
     spellings = (exact + threefold) * np.log(4) + twofold * np.log(6) - np.log(2)
-    classes = np.log(_WIDTHS) * (1 + (runs > 0)) + (runs + twofold + threefold + 3) * np.log(2)
+    classes = np.log(_WIDTHS) * (1 + (runs > 0)) + (runs + twofold + 2) * np.log(2)
+    classes -= threefold * np.log(_THREEFOLD_PART) + np.log(1 - _THREEFOLD_PART)
     trials: Floats = arrangements + spellings + classes
     return trials
 

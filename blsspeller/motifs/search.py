@@ -31,8 +31,10 @@ from blsspeller.motifs.variants import Profile
 
 _SEED_SLACK = 10.0
 """How far a seed's log E-value may lie above the limit, since refining lowers it."""
+_CLEAR_MARGIN = 5.0
+"""How far below the limit a seed's log E-value lies if its motif is clear."""
 _PATIENCE = 40
-"""The search ends after so many seeds in a row that refine to nothing significant."""
+"""A queue of seeds is left after so many seeds in a row that refine to nothing significant."""
 _REACH = 3
 """Further beyond its ends, a word may gain only an exact base."""
 _QUICK_TALLY_ERROR = 2.0
@@ -83,18 +85,29 @@ class Finding:
 class Search:
     def __init__(self, evidence: Evidence, expectation: Expectation) -> None:
         self._evidence, self._expectation = evidence, expectation
+        self._listed: list[Profile] = []
+        self._variants: list[Profile] = []
 
     def findings(
         self, kept_words: Sequence[str], max_evalue: float, threads: Executor
     ) -> Iterator[Finding]:
         """Distinct motifs, roughly best first."""
         limit = math.log(max_evalue)
-        seeds = Seeds(self._evidence, self._expectation, kept_words, limit + _SEED_SLACK, threads)
-        chosen: list[Profile] = []
+        plain = Seeds(self._evidence, self._expectation, limit + _SEED_SLACK, threads)
+        plain.add_plain(kept_words)
+        yield from self._grow(plain, limit - _CLEAR_MARGIN, limit)
+        # Any sooner, loose words would all be spellings of the clear motifs. Any later, a loose
+        # motif would have lost sites to its own spellings.
+        loose = Seeds(self._evidence, self._expectation, limit + 2 * _SEED_SLACK, threads)
+        loose.add_loose()
+        yield from self._grow(loose, math.inf, limit)
+        yield from self._grow(plain, math.inf, limit)
+
+    def _grow(self, seeds: Seeds, worst_seed: float, limit: float) -> Iterator[Finding]:
         dead_ends: set[str] = set()
         failures = 0
-        while failures < _PATIENCE and (seed := seeds.pop()):
-            best = self._refine(self.measure(seed), dead_ends)
+        while failures < _PATIENCE and (seed := seeds.pop(worst_seed)):
+            best = self._refine(self.measure(seed), limit, dead_ends)
             if best is None:
                 continue
             if best.log_evalue > limit or best.scores.z[0] <= 0:
@@ -105,8 +118,10 @@ class Search:
             sites = self._conserved(best.matches, best)
             label = labels.label_of(self._evidence, sites)
             profile = self._profile(best, sites)
-            if not any(profile.is_variant_of(earlier) for earlier in chosen):
-                chosen += [] if label else [profile]
+            is_new = self._is_new(profile)
+            if not label:
+                (self._listed if is_new else self._variants).append(profile)
+            if is_new:
                 yield self._describe(best, sites, label)
             self._explain_away(best, sites, label)
             if best.word != seed:  # refining may have led away to another motif
@@ -118,36 +133,47 @@ class Search:
         tally = self._evidence.tally(matches, float(self._expectation.score(tally).lengths[0]))
         return Candidate(matches, tally, self._expectation.score(tally))
 
-    def _refine(self, current: Candidate, dead_ends: set[str]) -> Candidate | None:
-        """Change one letter at a time while the fit improves. None on a path already taken."""
+    def _refine(self, current: Candidate, limit: float, dead_ends: set[str]) -> Candidate | None:
+        """Change one letter at a time while that helps. None on a path already taken."""
         while canonical(current.word) not in dead_ends:
             dead_ends.add(canonical(current.word))
-            better = self._improve(current)
+            better = self._improve(current, limit)
             if better is None:
                 return current
             current = better
         return None
 
-    def _improve(self, current: Candidate) -> Candidate | None:
+    def _improve(self, current: Candidate, limit: float) -> Candidate | None:
+        """A word first seeks significance, and then the best fit that keeps it.
+
+        Fit alone leads weak words towards vague ones, which gain from any bias of the model.
+        """
+
+        def merit(scores: Scores) -> Floats:
+            if current.log_evalue > limit:
+                return -scores.log_evalues
+            return np.where(scores.log_evalues <= limit, scores.fit, -np.inf)
+
+        least = merit(current.scores)[0]
         flank = MAX_WIDTH - len(current.word)
         moves = self._evidence.neighbours(current.word, current.length, flank)
         column, mask = np.divmod(np.arange(len(moves.patterns)), ANY)
         is_near = (flank - _REACH <= column) & (column < flank + len(current.word) + _REACH)
         is_specific = INFORMATION[moves.patterns].sum(axis=1) >= LEAST_INFORMATION
         moves = moves.take(is_specific & (is_near | (INFORMATION[mask + 1] == 1)))
-        fits = self._expectation.score(moves).fit
-        order = np.argsort(-fits, kind="stable")
-        order = order[fits[order] > current.scores.fit[0] - _QUICK_TALLY_ERROR][:_MOVES_SEEN]
+        merits = merit(self._expectation.score(moves))
+        order = np.argsort(-merits, kind="stable")
+        order = order[merits[order] > least - _QUICK_TALLY_ERROR][:_MOVES_SEEN]
         words = dict.fromkeys(to_word(row).strip(FAINT_LETTERS) for row in moves.patterns[order])
         for word in [word for word in words if word != current.word][:_MOVES_TRIED]:
             moved = self.measure(word)
-            if moved.scores.fit[0] > current.scores.fit[0] and moved.scores.z[0] > 0:
+            if merit(moved.scores)[0] > least and moved.scores.z[0] > 0:
                 return moved
         return None
 
     def _conserved(self, matches: Matches, candidate: Candidate) -> Matches:
-        """The matches that are more conserved than the candidate's are expected to be."""
-        expected = min(float(candidate.scores.expected[0]), float(matches.bls.max()) ** 2)
+        """The matches whose BLS is at least the root of the candidate's expected outcome."""
+        expected = min(float(candidate.scores.expected[0]), float(matches.outcomes.max()))
         return matches.take(matches.bls**2 >= expected)
 
     def _explain_away(self, candidate: Candidate, sites: Matches, label: labels.Label) -> None:
@@ -160,8 +186,16 @@ class Search:
         has_word = np.zeros(self._evidence.corpus.family_count, dtype=bool)
         has_word[candidate.matches.families] = True
         outcomes = np.zeros(len(has_word))
-        np.maximum.at(outcomes, sites.families, sites.bls**2)
-        return Profile(self._base_counts(sites, np.arange(len(candidate.word))), has_word, outcomes)
+        np.maximum.at(outcomes, sites.families, sites.outcomes)
+        before, after = self._flank_counts(candidate, sites)
+        core = self._base_counts(sites, np.arange(len(candidate.word)))
+        return Profile(np.vstack([before, core, after]), sites, has_word, outcomes)
+
+    def _is_new(self, profile: Profile) -> bool:
+        unerased = self._evidence.unerased_matches(profile.sites.word)
+        return not any(profile.is_variant_of(earlier) for earlier in self._listed) and not any(
+            profile.is_remnant_of(earlier, unerased) for earlier in self._listed + self._variants
+        )
 
     def _describe(self, candidate: Candidate, sites: Matches, label: labels.Label) -> Finding:
         before, after = self._flank_counts(candidate, sites)
@@ -176,9 +210,8 @@ class Search:
         )
 
     def _base_counts(self, sites: Matches, columns: NDArray[np.int64]) -> Floats:
-        say = sites.weights * sites.bls**2 / np.bincount(sites.families)[sites.families]
         bases = self._evidence.bases(sites, columns)
-        return np.tensordot(say, bases[..., None] == np.arange(BLANK), axes=1)
+        return np.tensordot(sites.votes, bases[..., None] == np.arange(BLANK), axes=1)
 
     def _flank_counts(self, candidate: Candidate, sites: Matches) -> tuple[Floats, Floats]:
         """The columns on each side that favour a base, though too weakly for a letter."""
