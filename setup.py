@@ -13,8 +13,8 @@ sanitizer = ["-fsanitize=address", "-fno-omit-frame-pointer", "-g"] if build == 
 
 # By the end of a module's name. Such a module is imported only where the processor can run it.
 avx2 = ["-mavx2", "-mbmi", "-mbmi2", "-mpopcnt"]
-avx512 = [*avx2, "-mavx512bw", "-mavx512vl", "-mavx512dq", "-mavx512vbmi2"]
-avx512.append("-mprefer-vector-width=512")
+avx512 = [*avx2, "-mprefer-vector-width=512"]
+avx512 += [f"-mavx512{part}" for part in ("bw", "vl", "dq", "vbmi", "vbmi2")]
 vector_flags = {"avx2": avx2, "avx512": avx512} if "x86_64" in sysconfig.get_platform() else {}
 
 setup(

@@ -14,7 +14,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
 from libc.string cimport memcpy
 
 from blsspeller.kernel.vector cimport (
-    WIDTH, as_bytes, as_shorts, equal, flags, least, load, load_table, look_up, lowest_bit, repeat,
+    ENTRIES, WIDTH, as_bytes, as_shorts, entries_at, equal, flags, least, load, lowest_bit, repeat,
     repeat_short, shorts, shorts_equal, signed_above, store, vector,
 )
 
@@ -115,15 +115,16 @@ cdef inline uint8_t increments(int level, int pair) noexcept nogil:
 cdef inline void levels_by_table(
     const uint8_t* table, int leaf_sets, uint8_t* sets, int lanes
 ) noexcept nogil:
-    """Turn sets into levels, in place, by 16 entries of the table at a time."""
+    """Turn sets into levels, in place, by ENTRIES of the table at a time."""
     cdef vector low, high, here, levels
     cdef int step, part
     for step in range(lanes // WIDTH):
-        low, high = load(sets + step * WIDTH) & 15, load(sets + step * WIDTH) & 0xF0
-        levels = look_up(load_table(table), low)
-        for part in range(1, leaf_sets >> 4):
-            high -= 16
-            here = look_up(load_table(table + 16 * part), low)
+        low = load(sets + step * WIDTH) & repeat(ENTRIES - 1)
+        high = load(sets + step * WIDTH) ^ low
+        levels = entries_at(table, low)
+        for part in range(1, leaf_sets // ENTRIES):
+            high -= repeat(ENTRIES)
+            here = entries_at(table + ENTRIES * part, low)
             levels ^= (levels ^ here) & equal(high, repeat(0))
         store(sets + step * WIDTH, levels)
 

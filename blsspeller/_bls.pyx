@@ -112,7 +112,9 @@ cdef _tabulate(Scorers owner, int leaf_sets):
     scoring.leaf_sets, scoring.has_increments = leaf_sets, leaf_sets == 16
     cdef int pair, pairs = 3 * ((scoring.thresholds + 5) // 6) if scoring.has_increments else 0
     cdef int64_t i, leaves, size = leaf_sets * (1 + pairs)
-    cdef uint8_t* table = <uint8_t*>_own(owner, np.zeros(scoring.scorer_count * size, np.uint8))
+    cdef uint8_t* table = <uint8_t*>_own(  # a vector may read past the last table
+        owner, np.zeros(scoring.scorer_count * size + 64, np.uint8)
+    )
     scoring.tables, scoring.table_size = table, size
     for i in range(scoring.scorer_count):
         for leaves in range(1 << scoring.scorers[i].leaves):

@@ -59,7 +59,7 @@ class Search:
     def list_capacity(self, memory: int) -> int:
         """The most suffixes that a task with this much memory may gather at once."""
         strands = self.strands
-        spare = memory - strands.letters.nbytes - strands.blanks.nbytes
+        spare = memory - strands.held_bytes
         affordable = max(spare, memory // 4) // _BYTES_PER_SUFFIX["ab" if strands.aligned else "af"]
         return min(affordable, MOST_SUFFIXES, strands.suffixes)
 

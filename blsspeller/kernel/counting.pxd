@@ -178,6 +178,7 @@ cdef inline void count_block(
     cdef const uint8_t* own_tables[BLOCK + 1]
     cdef const uint8_t** tables = <const uint8_t**>&counter.same_tables[0]
     cdef bint shares_family = False
+    cdef int leaves
     cdef uint8_t* levels
     if not (counter.units_are_alike and scoring.has_increments):
         tables = own_tables
@@ -192,7 +193,8 @@ cdef inline void count_block(
     for i in range(size):
         levels = begin_unit(counts, families[i])
         expand(units + i * UNIT_BYTES, counts.page.rows, counts.page.columns, levels)
-        levels_by_table(tables[i], scoring.leaf_sets, levels, counts.page.lanes)
+        leaves = scoring.scorers[scoring.family_scorers[families[i]]].leaves
+        levels_by_table(tables[i], 1 << leaves, levels, counts.page.lanes)
         end_unit(counts, families[i])
 
 

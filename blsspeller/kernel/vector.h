@@ -29,6 +29,8 @@ typedef uint64_t vector_of_words __attribute__((vector_size(WIDTH)));
 #include <immintrin.h>
 #define load_table(from) ((vector)_mm512_broadcast_i32x4(_mm_loadu_si128((void *)(from))))
 #define look_up(table, index) ((vector)_mm512_shuffle_epi8((__m512i)(table), (__m512i)(index)))
+#define ENTRIES 64
+#define entries_at(table, index) ((vector)_mm512_permutexvar_epi8((__m512i)(index), (__m512i)load(table)))
 #define least(a, b) ((shorts)_mm512_min_epu16((__m512i)(a), (__m512i)(b)))
 #define flags(mask) ((uint64_t)_mm512_movepi8_mask((__m512i)(mask)))
 #define bit_of_words(words, bit) _mm512_test_epi64_mask((__m512i)(words), _mm512_set1_epi64(1ULL << (bit)))
@@ -66,8 +68,11 @@ static const vector_of_words chosen_first[16] = {
 #define look_up(table, index) ((vector)vqtbl1q_u8((uint8x16_t)(table), (uint8x16_t)(index)))
 #else
 static inline vector look_up(vector table, vector index) {
-    for (int lane = 0; lane < WIDTH; lane++) index[lane] = table[index[lane] & 15];
-    return index;
+    uint8_t entries[WIDTH], lanes[WIDTH]; /* compilers move a vector's single lanes slowly */
+    store(entries, table);
+    store(lanes, index);
+    for (int lane = 0; lane < WIDTH; lane++) lanes[lane] = entries[lanes[lane] & 15];
+    return load(lanes);
 }
 #endif
 static inline uint32_t flags(vector mask) {
@@ -77,6 +82,8 @@ static inline uint32_t flags(vector mask) {
 #endif
 
 #if WIDTH < 64
+#define ENTRIES 16
+#define entries_at(table, index) look_up(load_table(table), index)
 #define words_below(words, bit) bit_of_words(((vector_of_words)(words) >> (bit)) - 1, 63)
 #define places_of(bits, half) repeat_short(0)
 #endif
@@ -84,7 +91,8 @@ static inline uint32_t flags(vector mask) {
 #if defined(__x86_64__)
 #define has(feature) __builtin_cpu_supports(feature)
 #define widest_vector() \
-    (has("avx512vbmi2") && has("avx512vl") && has("avx512dq") ? 64 : has("avx2") && has("bmi2") ? 32 : 16)
+    (has("avx512vbmi") && has("avx512vbmi2") && has("avx512vl") && has("avx512dq") ? 64 \
+     : has("avx2") && has("bmi2") ? 32 : 16)
 #else
 #define widest_vector() 16
 #endif

@@ -6,6 +6,7 @@ from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 cdef extern from "kernel/vector.h" nogil:
     enum: WIDTH
+    enum: ENTRIES  # the most that one instruction can look up among
     ctypedef uint64_t vector  # any number type: it only lets Cython pass the operators on
 
     vector load(const void* source)
@@ -15,6 +16,7 @@ cdef extern from "kernel/vector.h" nogil:
     vector at_least(vector a, vector b)
     vector load_table(const uint8_t* sixteen_bytes)
     vector look_up(vector table, vector index_below_16)
+    vector entries_at(const uint8_t* table, vector index_below_entries)
     uint64_t flags(vector mask)  # a bit a lane
 
     # The same bytes as lanes of 16 bits.
