@@ -11,6 +11,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import brentq
 from scipy.special import log_ndtr
 
@@ -66,8 +67,8 @@ class Expectation:
     baseline: Baseline
     coefficients: Floats
     covariance: Floats
-    scatter: float
-    """The standard deviation of ordinary words' effective lengths about the prediction."""
+    scatters: Floats
+    """The standard deviation of effective lengths about the prediction: without and with a CpG."""
 
     @classmethod
     def fit(cls, evidence: Evidence, threads: Executor) -> "Expectation":
@@ -78,32 +79,30 @@ class Expectation:
         prior = np.zeros(features.shape[1])
         prior[: len(_LETTER_WORTH)] = list(_LETTER_WORTH.values())
         precision = np.eye(len(prior)) / _PRIOR_SD**2
-        model = cls(baseline, prior, np.eye(len(prior)) * _PRIOR_SD**2, _PRIOR_SD)
+        model = cls(baseline, prior, np.eye(len(prior)) * _PRIOR_SD**2, np.full(2, _PRIOR_SD))
         for _ in range(_FITTING_ROUNDS):  # Gauss-Newton steps, with Huber's weights
             expected, slopes, noise = model._predict(
                 controls, features @ model.coefficients + offsets
             )
             excess = controls.observed - expected
-            scatter = _scatter(excess, slopes, noise)
-            variances = noise + (slopes * scatter) ** 2
+            variances = noise + (slopes * _scatter(excess, slopes, noise)) ** 2
             weights = _OUTLIER_Z / np.maximum(abs(excess) / np.sqrt(variances), _OUTLIER_Z)
             gradients = -slopes[:, None] * features
             weighted = gradients.T * (weights / variances)
             covariance = np.linalg.inv(weighted @ gradients + precision).astype(np.float64)
             step = covariance @ (weighted @ excess + precision @ (prior - model.coefficients))
-            model = replace(
-                model,
-                coefficients=model.coefficients + step,
-                covariance=covariance,
-                scatter=scatter,
-            )
-        return model
+            model = replace(model, coefficients=model.coefficients + step, covariance=covariance)
+        expected, slopes, noise = model._predict(controls, features @ model.coefficients + offsets)
+        excess, cpg = controls.observed - expected, _has_cpg(controls.patterns) == 1
+        scatters = _scatter(excess, slopes, noise), _scatter(excess[cpg], slopes[cpg], noise[cpg])
+        return replace(model, scatters=np.maximum.accumulate(scatters))
 
     def score(self, tallies: Tallies) -> Scores:
         features, offsets = _design(self.baseline, tallies)
         lengths = features @ self.coefficients + offsets
         expected, slopes, noise = self._predict(tallies, lengths)
-        doubt = self.scatter**2 + ((features @ self.covariance) * features).sum(axis=1)
+        doubt = self.scatters[_has_cpg(tallies.patterns)] ** 2
+        doubt += ((features @ self.covariance) * features).sum(axis=1)
         ratios = tallies.families * self.baseline.surprise(tallies.observed, expected)
         excess = tallies.observed - expected
         plain_z = np.where(excess > 0, np.sqrt(2 * ratios), excess / np.sqrt(noise))
@@ -120,6 +119,12 @@ class Expectation:
         expected = odds / (1 + odds)
         noise = baseline.variance(expected) / np.maximum(tallies.families, 1e-9)
         return expected, baseline.slope(lengths) * expected / baseline.mean(lengths), noise
+
+
+def _has_cpg(patterns: Patterns) -> NDArray[np.intp]:
+    """1 or 0. Where CpGs decay, the model fits the words that demand one less well."""
+    is_cpg = (patterns[:, :-1] == BASE_MASKS["C"]) & (patterns[:, 1:] == BASE_MASKS["G"])
+    return np.asarray(is_cpg.any(axis=1), dtype=np.intp)
 
 
 def _odds(means: Floats) -> Floats:

@@ -35,6 +35,9 @@ _CLEAR_MARGIN = 5.0
 """How far below the limit a seed's log E-value lies if its motif is clear."""
 _PATIENCE = 40
 """A queue of seeds is left after so many seeds in a row that refine to nothing significant."""
+_KEPT_SIGNIFICANCE = 0.5
+"""The share of its best margin below the limit that a word must keep in ab mode. There, chance
+matches do little to stop a word from growing vague enough to cover two motifs."""
 _REACH = 3
 """Further beyond its ends, a word may gain only an exact base."""
 _QUICK_TALLY_ERROR = 2.0
@@ -135,9 +138,12 @@ class Search:
 
     def _refine(self, current: Candidate, limit: float, dead_ends: set[str]) -> Candidate | None:
         """Change one letter at a time while that helps. None on a path already taken."""
+        bar = limit
         while canonical(current.word) not in dead_ends:
             dead_ends.add(canonical(current.word))
-            better = self._improve(current, limit)
+            if self._evidence.finder.aligned:
+                bar = min(bar, limit + _KEPT_SIGNIFICANCE * (current.log_evalue - limit))
+            better = self._improve(current, bar)
             if better is None:
                 return current
             current = better
