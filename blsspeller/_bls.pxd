@@ -14,14 +14,16 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
 from libc.string cimport memcpy
 
 from blsspeller.kernel.vector cimport (
-    ENTRIES, WIDTH, as_bytes, as_shorts, entries_at, equal, flags, least, load, lowest_bit, repeat,
-    repeat_short, shorts, shorts_equal, signed_above, store, vector,
+    ENTRIES, WIDTH, add_where, as_bytes, as_shorts, choice, entries_at, equal, fill_where, flags,
+    having, least, least_where, load, lowest_bit, repeat, repeat_short, shorts, shorts_equal,
+    signed_above, store, vector,
 )
 
 
 cdef enum:
     MAX_THRESHOLDS = 16
     MAX_LANES = 704  # 11 letters x 64 columns
+    PLANE = 1088  # holds the lanes of a frame and its rider, and a vector more
     FAR = 0xFFFF
     SIGN = 0x8000
 
@@ -132,10 +134,10 @@ cdef inline void levels_by_table(
 cdef inline void levels_by_wide_table(
     const uint8_t* table, const uint8_t* planes, int lanes, uint8_t* levels
 ) noexcept nogil:
-    cdef uint16_t sets[MAX_LANES]
+    cdef uint16_t sets[PLANE]
     cdef int64_t lane, eight
     for lane in range(lanes):
-        sets[lane] = planes[lane] | planes[MAX_LANES + lane] << 8
+        sets[lane] = planes[lane] | planes[PLANE + lane] << 8
     for eight in range(lanes >> 3):
         for lane in range(8):
             levels[8 * eight + lane] = table[sets[8 * eight + lane]]
@@ -175,7 +177,8 @@ cdef inline void levels_by_tour(
     cdef shorts forks[2]  # from the last chosen leaf; 0 before the first
     cdef shorts tops[2]  # less 1, so that a fork of 0 wraps to FAR
     cdef shorts sets[2]
-    cdef shorts bit, chosen
+    cdef shorts bit, path
+    cdef choice chosen
     cdef uint64_t unsure, leaves, last_leaves = 0
     cdef int step, plane, i, odd, lane, level = 0
     for step in range(lanes // WIDTH):
@@ -183,16 +186,17 @@ cdef inline void levels_by_tour(
             spans[odd] = forks[odd] = repeat_short(0)
             tops[odd] = repeat_short(FAR)
         for plane in range((tour.leaf_count + 7) >> 3):
-            sets[0] = as_shorts(load(planes + plane * MAX_LANES + step * WIDTH))
+            sets[0] = as_shorts(load(planes + plane * PLANE + step * WIDTH))
             sets[1] = sets[0] >> 8
             bit = repeat_short(1)
             for i in range(8 * plane, min(8 * plane + 8, tour.leaf_count)):
                 for odd in range(2):
-                    chosen = shorts_equal(sets[odd] & bit, bit)
+                    chosen = having(sets[odd], bit)
                     forks[odd] = least(forks[odd], repeat_short(tour.forks[i]))
-                    spans[odd] += (repeat_short(tour.depths[i]) - forks[odd]) & chosen
-                    tops[odd] = least(tops[odd], (forks[odd] & chosen) - 1)
-                    forks[odd] |= chosen
+                    path = repeat_short(tour.depths[i]) - forks[odd]
+                    spans[odd] = add_where(chosen, spans[odd], path)
+                    tops[odd] = least_where(chosen, tops[odd], forks[odd] - 1)
+                    forks[odd] = fill_where(chosen, forks[odd])
                 bit += bit
         for odd in range(2):
             spans[odd] -= least(spans[odd], tops[odd])
@@ -233,5 +237,5 @@ cdef inline uint64_t leaves_at(const Tour* tour, const uint8_t* lane) noexcept n
     cdef uint64_t leaves = 0
     cdef int i
     for i in range(tour.leaf_count):
-        leaves |= <uint64_t>(lane[(i >> 3) * MAX_LANES] >> (i & 7) & 1) << tour.leaves[i]
+        leaves |= <uint64_t>(lane[(i >> 3) * PLANE] >> (i & 7) & 1) << tour.leaves[i]
     return leaves

@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from blsspeller._bls cimport (
-    MAX_LANES, Scoring, Tour, levels_by_table, levels_by_tour, levels_by_wide_table, plan_tour
+    PLANE, Scoring, Tour, levels_by_table, levels_by_tour, levels_by_wide_table, plan_tour
 )
 from blsspeller.kernel.counts cimport (
     BLOCK, Counts, add_sets, begin_unit, end_unit, finish_counts, prepare_counts, start_counts
@@ -17,7 +17,7 @@ from blsspeller.kernel.pairs cimport (
     PAIRS_AT_ONCE, PairSums, add_pair_sums, prepare_pair_sums, set_pairs_apart, sum_pairs
 )
 from blsspeller.kernel.suffixes cimport LEAF_SHIFT, UNIT_SHIFT, leaf_of
-from blsspeller.kernel.vector cimport WIDTH, repeat, store
+from blsspeller.kernel.vector cimport WIDTH, prefetch, repeat, store
 
 
 cdef enum:
@@ -29,8 +29,8 @@ cdef enum:
 
 cdef struct Counter:
     uint8_t units[MARKED][UNIT_BYTES]  # all zero between uses
-    uint8_t planes[8][MAX_LANES]  # the sets of more leaves, 8 to a byte, without unused lanes
-    uint8_t packed_levels[MAX_LANES + COLUMNS]
+    uint8_t planes[8][PLANE]  # the sets of more leaves, 8 to a byte, without unused lanes
+    uint8_t packed_levels[PLANE]
     uint8_t every_set[1 << FEW_LEAVES]
     PairSums pair_sums
     uint64_t* pairs  # two lists, each with room for a suffix a family
@@ -217,16 +217,11 @@ cdef inline void count_by_wide_table(
 
 
 cdef inline void count_looked_up(Counter* counter, int64_t unit) noexcept nogil:
-    cdef int64_t i, lanes, family = counter.unit_families[unit]
-    cdef Counts* counts
-    for i in range(counter.frames):
-        counts = counter.counts[i]
-        lanes = fill_planes(counter, counts.page, 2)
-        levels_by_wide_table(
-            counter.scoring.scorers.levels, counter.planes[0], lanes, counter.packed_levels
-        )
-        unpack_levels(counter, counts.page, begin_unit(counts, family))
-        end_unit(counts, family)
+    cdef int lanes = fill_planes(counter, 2)
+    levels_by_wide_table(
+        counter.scoring.scorers.levels, counter.planes[0], lanes, counter.packed_levels
+    )
+    add_packed_levels(counter, counter.unit_families[unit])
     clear(counter.units[0], 2)
 
 
@@ -244,6 +239,7 @@ cdef inline void count_by_tour(
         find_marks(page[0], frame[0], suffixes + first, run, marks)
         for i in range(run):
             suffix = suffixes[first + i]
+            prefetch(suffixes + first + i + MARKS_AT_ONCE)
             if (suffix ^ previous) >> UNIT_SHIFT:
                 count_toured(counter, &tour, last + 1, previous >> UNIT_SHIFT)
                 last, previous = 0, suffix
@@ -264,34 +260,45 @@ cdef inline void count_toured(
     cdef Counts* counts
     tour.leaf_count = leaf_count
     plan_tour(counter.scoring, family, tour)
-    if leaf_count <= FEW_LEAVES:
+    if leaf_count > FEW_LEAVES:
+        lanes = fill_planes(counter, planes)
+        levels_by_tour(counter.scoring, tour, counter.planes[0], lanes, counter.packed_levels)
+        add_packed_levels(counter, family)
+    else:
         levels_by_tour(counter.scoring, tour, counter.every_set, max(1 << leaf_count, WIDTH), table)
-    for i in range(counter.frames):
-        counts = counter.counts[i]
-        levels = begin_unit(counts, family)
-        if leaf_count <= FEW_LEAVES:
+        for i in range(counter.frames):
+            counts = counter.counts[i]
+            levels = begin_unit(counts, family)
             expand(counter.units[0], counts.page.rows, counts.page.columns, levels)
             levels_by_table(table, 1 << leaf_count, levels, counts.page.lanes)
-        else:
-            lanes = fill_planes(counter, counts.page, planes)
-            levels_by_tour(counter.scoring, tour, counter.planes[0], lanes, counter.packed_levels)
-            unpack_levels(counter, counts.page, levels)
-        end_unit(counts, family)
+            end_unit(counts, family)
     clear(counter.units[0], planes)
 
 
-cdef inline int fill_planes(Counter* counter, const Page* page, int planes) noexcept nogil:
-    """Returns their number of lanes, in whole vectors. Sets past the last word are empty."""
-    cdef int plane, lanes = page.rows * page.used_columns
+cdef inline int fill_planes(Counter* counter, int planes) noexcept nogil:
+    """With the frame's words and then its rider's. Returns their lanes, in whole vectors."""
+    cdef const Page* page
+    cdef int plane, i, lanes = 0
+    cdef uint8_t* sets
     for plane in range(planes):
-        store(counter.planes[plane] + ((lanes - 1) & -WIDTH), repeat(0))
-        expand(counter.units[plane], page.rows, page.used_columns, counter.planes[plane])
+        sets, lanes = counter.planes[plane], 0
+        for i in range(counter.frames):
+            page = counter.counts[i].page
+            expand(counter.units[plane], page.rows, page.used_columns, sets + lanes)
+            lanes += page.rows * page.used_columns
+        store(sets + lanes, repeat(0))
     return (lanes + WIDTH - 1) & -WIDTH
 
 
-cdef inline void unpack_levels(
-    const Counter* counter, const Page* page, uint8_t* levels
-) noexcept nogil:
-    cdef int row, used = page.used_columns
-    for row in range(page.rows):
-        memcpy(levels + row * page.columns, &counter.packed_levels[row * used], COLUMNS)
+cdef inline void add_packed_levels(Counter* counter, int64_t family) noexcept nogil:
+    cdef const uint8_t* packed = counter.packed_levels
+    cdef uint8_t* levels
+    cdef Counts* counts
+    cdef int i, row
+    for i in range(counter.frames):
+        counts = counter.counts[i]
+        levels = begin_unit(counts, family)
+        for row in range(counts.page.rows):
+            memcpy(levels + row * counts.page.columns, packed, COLUMNS)
+            packed += counts.page.used_columns
+        end_unit(counts, family)

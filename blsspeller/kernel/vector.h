@@ -32,6 +32,12 @@ typedef uint64_t vector_of_words __attribute__((vector_size(WIDTH)));
 #define ENTRIES 64
 #define entries_at(table, index) ((vector)_mm512_permutexvar_epi8((__m512i)(index), (__m512i)load(table)))
 #define least(a, b) ((shorts)_mm512_min_epu16((__m512i)(a), (__m512i)(b)))
+typedef __mmask32 choice;
+#define having(a, bit) _mm512_test_epi16_mask((__m512i)(a), (__m512i)(bit))
+#define masked(op, lanes, a, b) ((shorts)_mm512_mask_##op((__m512i)(a), lanes, (__m512i)(a), (__m512i)(b)))
+#define add_where(lanes, a, b) masked(add_epi16, lanes, a, b)
+#define least_where(lanes, a, b) masked(min_epu16, lanes, a, b)
+#define fill_where(lanes, a) masked(max_epu16, lanes, a, repeat_short(0xFFFF))
 #define flags(mask) ((uint64_t)_mm512_movepi8_mask((__m512i)(mask)))
 #define bit_of_words(words, bit) _mm512_test_epi64_mask((__m512i)(words), _mm512_set1_epi64(1ULL << (bit)))
 #define words_below(words, bit) _mm512_testn_epi64_mask((__m512i)(words), _mm512_set1_epi64(~0ULL << (bit)))
@@ -86,6 +92,11 @@ static inline uint32_t flags(vector mask) {
 #define entries_at(table, index) look_up(load_table(table), index)
 #define words_below(words, bit) bit_of_words(((vector_of_words)(words) >> (bit)) - 1, 63)
 #define places_of(bits, half) repeat_short(0)
+typedef shorts choice;
+#define having(a, bit) shorts_equal((a) & (bit), bit)
+#define add_where(lanes, a, b) ((a) + ((b) & (lanes)))
+#define least_where(lanes, a, b) least(a, (b) | ~(lanes))
+#define fill_where(lanes, a) ((a) | (lanes))
 #endif
 
 #if defined(__x86_64__)

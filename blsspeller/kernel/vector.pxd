@@ -29,6 +29,13 @@ cdef extern from "kernel/vector.h" nogil:
     shorts least(shorts a, shorts b)
     shorts places_of(uint64_t bits, int half)  # of the first or second 32 set bits; WIDTH 64 only
 
+    # Some of those lanes. The rest keep their value in `a`.
+    ctypedef uint64_t choice
+    choice having(shorts a, shorts bit)
+    shorts add_where(choice lanes, shorts a, shorts b)
+    shorts least_where(choice lanes, shorts a, shorts b)
+    shorts fill_where(choice lanes, shorts a)  # with ones
+
     # On a vector of 64-bit words.
     uint32_t bit_of_words(vector words, int bit)  # a bit a word
     uint32_t words_below(vector words, int bit)  # whether each has no bit from this one on
