@@ -9,6 +9,7 @@ Both are measured here and now, so use a quiet machine.
 
 import platform
 import shutil
+import statistics
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -201,15 +202,19 @@ def filtering(bench: Bench) -> Iterator[Figure]:
         ("--top 1000", 20),
         ("", 2),
     ):
-        seconds = blsspeller("filter", bench.yeast_run, *options.split()).wall_seconds
+        seconds = _median_seconds("filter", bench.yeast_run, *options.split())
         yield Figure(
             f"million stored motifs a second: {options or 'TSV'}", millions / seconds, target
         )
 
 
 def startup(bench: Bench) -> Iterator[Figure]:
-    seconds = sorted(blsspeller("--help").wall_seconds for _ in range(5))
-    yield Figure("seconds, median of 5", seconds[2], at_most=0.2)
+    yield Figure("seconds", _median_seconds("--help"), at_most=0.2)
+
+
+def _median_seconds(*arguments: object) -> float:
+    """For commands so short that a cold disk cache would decide a single time."""
+    return statistics.median(blsspeller(*arguments).wall_seconds for _ in range(5))
 
 
 ROWS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
