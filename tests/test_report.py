@@ -244,3 +244,14 @@ def test_a_tree_is_laid_out_by_its_branch_lengths():
     layout = lay_out(parse_tree("((A:1,B:2):3,C:1);"))
     assert (layout.x, layout.y) == ((4, 5, 3, 1, 0), (0, 1, 0.5, 2, 1.25))
     assert layout.branches[0] == ((3, 0.5), (3, 0), (4, 0))
+
+
+def test_a_track_keeps_rows_whose_chromosome_looks_like_a_comment(tmp_path):
+    families = [
+        replace(family, genes=tuple(Gene(f"#{g.id}", g.species, g.sequence) for g in family.genes))
+        for family in simulated_families({})[:5]
+    ]
+    run, track = run_case(tmp_path, families, TREE, SETTINGS), tmp_path / "peaks.bed"
+    track.write_text(f"# a comment\n{families[0].genes[1].id}\t1\t5\n")
+    evidence = report(run, tmp_path / "report.html", tracks=[track], resources=QUIET)
+    assert (evidence.species, evidence.tracks[0].track.rows) == ("B", 1)

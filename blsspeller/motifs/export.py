@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, fields
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -13,11 +14,13 @@ from blsspeller.files import StrPath, open_output
 from blsspeller.formats.bed import write_bed
 from blsspeller.formats.motifs import write_meme
 from blsspeller.formats.table import write_table
-from blsspeller.motifs.cluster import Clustering
 from blsspeller.motifs.coordinates import Spans, SpeciesMap
 from blsspeller.motifs.coverage import CoverStep
 from blsspeller.motifs.locate import Located
 from blsspeller.motifs.regions import Regions
+
+if TYPE_CHECKING:  # it would cost `locate` the import of SciPy
+    from blsspeller.motifs.cluster import Clustering
 
 MOTIF_COLUMNS = (
     "id", "consensus", "width", "families", "sites", "conservation", "expected", "z",
@@ -29,7 +32,7 @@ _SMALLEST_LOG10 = -300
 """Readers of MEME files hold an E-value in a double."""
 
 
-def write_motifs(path: Path | None, clustering: Clustering) -> None:
+def write_motifs(path: Path | None, clustering: "Clustering") -> None:
     """Write MEME format, to stdout if `path` is None."""
     write_meme(
         path,
@@ -39,7 +42,7 @@ def write_motifs(path: Path | None, clustering: Clustering) -> None:
     )
 
 
-def write_motif_table(path: Path | None, clustering: Clustering) -> None:
+def write_motif_table(path: Path | None, clustering: "Clustering") -> None:
     rows = (
         (
             *(found.motif.id, found.consensus, found.motif.width, found.families, found.sites),

@@ -10,6 +10,7 @@ from blsspeller.discovery.fdr import stored_fdr_tables
 from blsspeller.discovery.fdr_table import FdrTable
 from blsspeller.discovery.run import Run
 from blsspeller.errors import SettingsError
+from blsspeller.family import Gene
 from blsspeller.formats.bed import Intervals, read_bed
 from blsspeller.formats.chromosomes import read_aliases
 from blsspeller.formats.query import read_as_matrices
@@ -66,7 +67,8 @@ def gather(
 ) -> Evidence:
     """The user's files are read and checked against the run before the long steps start."""
     collection = [] if known is None else read_as_matrices(known)
-    beds = [read_bed(path) for path in tracks]
+    chromosomes = {_chromosome(gene) for family in run.families for gene in family.genes}
+    beds = [read_bed(path, chromosomes) for path in tracks]
     aliases = read_aliases(chromosome_names)
     species = _default_species(run, beds, aliases) if species is None else species
     species_map = SpeciesMap(run, species)
@@ -116,13 +118,17 @@ def _default_species(run: Run, beds: Sequence[Intervals], aliases: Mapping[str, 
     named = {name for bed in beds for name in bed.chromosomes}
     named |= {aliases[name] for name in named if name in aliases}
     genes = (gene for family in run.families for gene in family.genes)
-    fitting = {g.species for g in genes if (g.location.chromosome if g.location else g.id) in named}
+    fitting = {gene.species for gene in genes if _chromosome(gene) in named}
     if len(fitting) > 1:
         raise SettingsError(
             f"the tracks' chromosomes could be those of {', '.join(sorted(fitting))}; "
-            "say which with --species"
+            "say which with --species, and for a species with other names add --chromosome-names"
         )
     return fitting.pop() if fitting else _default_species(run, (), {})
+
+
+def _chromosome(gene: Gene) -> str:
+    return gene.location.chromosome if gene.location else gene.id
 
 
 def _sites(
