@@ -25,6 +25,7 @@ from blsspeller.motifs.labels import Label
 from blsspeller.motifs.search import Finding, Search
 from blsspeller.motifs.sites import SiteFinder
 from blsspeller.parallel import Resources
+from blsspeller.parallel.blas import one_blas_thread
 from blsspeller.parallel.executor import affordable_jobs
 from blsspeller.parallel.progress import Progress
 
@@ -108,6 +109,7 @@ def prepare_search(run: Run, threads: Executor) -> Search:
     return Search(evidence, Expectation.fit(evidence, threads))
 
 
+@one_blas_thread()
 def _search(run: Run, wanted: int, max_evalue: float, resources: Resources) -> list[Finding]:
     findings: list[Finding] = []
     with ThreadPoolExecutor(affordable_jobs(resources)) as threads:

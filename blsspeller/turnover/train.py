@@ -19,6 +19,7 @@ import numpy as np
 from blsspeller.family import Family
 from blsspeller.files import as_paths, check_output
 from blsspeller.parallel import Executor, Resources, open_executor
+from blsspeller.parallel.blas import one_blas_thread
 from blsspeller.tree import Tree
 from blsspeller.tree_layout import lay_out
 from blsspeller.turnover.arrays import batched
@@ -107,6 +108,7 @@ def train(
     return model.parameters
 
 
+@one_blas_thread()
 def fit(
     families: Sequence[Family],
     model: Model,
