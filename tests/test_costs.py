@@ -31,13 +31,13 @@ def test_slow_libraries_are_imported_only_where_needed(modules, unwanted):
 
 
 def test_every_sample_size_seldom_misses_the_median():
-    for size, (low, high) in {pilot.SAMPLES: pilot.WINDOW_RANKS, **pilot.FEWER_SAMPLES}.items():
+    for size, (low, high) in pilot.WINDOW_RANKS.items():
         missing = [*range(low + 1), *range(high + 1, size + 1)]
         assert sum(comb(size, below) for below in missing) / 2**size < 1 / 3e6
 
 
-@pytest.mark.parametrize("size", pilot.FEWER_SAMPLES)
-def test_fewer_samples_change_no_result(size, monkeypatch, tmp_path):
+@pytest.mark.parametrize("size", pilot.WINDOW_RANKS)
+def test_the_sample_size_changes_no_result(size, monkeypatch, tmp_path):
     monkeypatch.setattr(pilot, "FEW_WORDS", 0)
     monkeypatch.setattr(pilot, "LISTING_A_WORD", 1e9)
     monkeypatch.setattr(pilot, "_sample_size", lambda *_: size)

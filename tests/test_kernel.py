@@ -30,8 +30,7 @@ def executor():
 def always_pilot(monkeypatch):
     monkeypatch.setattr(pilot, "FEW_WORDS", 0)
     monkeypatch.setattr(pilot, "LISTING_A_WORD", 1e9)
-    monkeypatch.setattr(pilot, "SAMPLES", 8)
-    monkeypatch.setattr(pilot, "WINDOW_RANKS", (2, 5))  # so narrow that many miss
+    monkeypatch.setattr(pilot, "WINDOW_RANKS", {8: (2, 5)})  # so narrow that many miss
     monkeypatch.setattr(windows.Windows, "with_fewer_bins", lambda self, _: self)
 
 

@@ -20,11 +20,9 @@ from blsspeller.discovery.subtrees import Subtree, Workload
 from blsspeller.discovery.windows import MAX_LISTED_WORDS, Windows
 from blsspeller.parallel import Executor
 
-SAMPLES = 128
-WINDOW_RANKS = (35, 92)
-"""Of the sorted samples. They miss the median about once in three million times."""
-FEWER_SAMPLES = {64: (11, 52), 24: (0, 23)}
-"""With ranks that miss no more often. They serve where the walk is short and the groups many."""
+WINDOW_RANKS = {24: (0, 23), 64: (11, 52), 128: (35, 92)}
+"""Of the sorted samples, by their number. They miss the median under once in three million times.
+Few samples serve where the walk is short and the groups many."""
 
 # Rough costs in nanoseconds, to choose between sampling a class and listing all its words.
 LISTING_A_WORD = 150
@@ -83,8 +81,7 @@ def run_pilot(
     examples = [Examples(none, none, np.zeros(0))]
     generator = np.random.default_rng(0)
     candidates = list(_sources(search, chosen))
-    ranks = {n: pair for n, pair in FEWER_SAMPLES.items() if n < SAMPLES} | {SAMPLES: WINDOW_RANKS}
-    size = _sample_size(search, candidates, list(ranks))
+    size = _sample_size(search, candidates)
     groups_at_once = executor.worker_memory // (size * (24 + 12 * thresholds))
     sampled = (source for source in candidates if size * source.probing < source.listing)
     for sources in _in_rounds(sampled, groups_at_once):
@@ -96,7 +93,7 @@ def run_pilot(
         medians = np.empty((len(groups), thresholds), dtype=np.uint32)
         for t in range(thresholds):
             ranked = np.sort(samples[:, :, t].astype(np.uint32), axis=1)
-            low[groups, t], high[groups, t] = ranked[:, ranks[size]].T
+            low[groups, t], high[groups, t] = ranked[:, WINDOW_RANKS[size]].T
             medians[:, t] = ranked[:, (size - 1) // 2] + ranked[:, size // 2]
         tallied[groups] = True
         needed = families_needed(2 * low[groups], min_families, min_confidence)
@@ -152,7 +149,7 @@ def _sources(search: Search, chosen: NDArray[np.bool_]) -> Iterator[_Source]:
             yield _Source(length, groups.base_counts[rank], lanes, members, probing, listing)
 
 
-def _sample_size(search: Search, sources: list[_Source], sizes: list[int]) -> int:
+def _sample_size(search: Search, sources: list[_Source]) -> int:
     """The one at which the pilot and the walk together cost least."""
     walk = _WALKING_A_UNIT * Workload(search).work(Subtree(0, ()))
 
@@ -160,7 +157,7 @@ def _sample_size(search: Search, sources: list[_Source], sizes: list[int]) -> in
         pilot = sum(min(size * source.probing, source.listing) for source in sources)
         return pilot + walk * _SLOWING_AT_ONE_SAMPLE / size
 
-    return min(sizes, key=cost)
+    return min(WINDOW_RANKS, key=cost)
 
 
 def _in_rounds(sources: Iterator[_Source], most_groups: int) -> Iterator[list[_Source]]:
