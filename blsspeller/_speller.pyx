@@ -126,9 +126,9 @@ cdef class Speller:
         self.pages = <Page*>address(self.owned["pages"], "uint8")
         cdef uint8_t* masks = <uint8_t*>aligned_address(self.owned["masks"])
         memcpy(masks, address(plan.pages.column_masks, "uint8"), plan.pages.column_masks.size)
-        for page, (rows, columns) in enumerate(zip(plan.pages.rows, plan.pages.columns)):
+        for page, rows in enumerate(plan.pages.rows):
             self.pages[page] = Page(
-                rows, columns, plan.pages.used_columns[page], plan.pages.lanes[page],
+                rows, plan.pages.columns, plan.pages.used_columns[page], plan.pages.lanes[page],
                 plan.pages.open_places[page],
                 masks + <int64_t>(page * plan.pages.column_masks[0].size),
             )

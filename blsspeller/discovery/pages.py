@@ -23,8 +23,8 @@ class Pages:
     fillings: list[dict[int, str]]
     """The letters at the open places, by lane."""
     rows: NDArray[np.int32]
-    columns: NDArray[np.int32]
-    """Rounded up to whole vectors, with lanes that are no word."""
+    columns: int
+    """The same on every page: rounded up to whole vectors, with lanes that are no word."""
     used_columns: NDArray[np.int32]
     lanes: NDArray[np.int32]
     open_places: NDArray[np.int32]
@@ -90,7 +90,7 @@ def lay_out_pages(space: WordSpace) -> Pages:
     return Pages(
         fillings=fillings,
         rows=row_counts,
-        columns=np.full(len(layouts), width, dtype=np.int32),
+        columns=width,
         used_columns=np.array([len(columns) for _, columns in layouts], dtype=np.int32),
         lanes=row_counts * width,
         open_places=np.array([len(lanes[0]) for lanes in fillings], dtype=np.int32),

@@ -53,7 +53,7 @@ class Search:
     @property
     def kernel(self) -> ModuleType:
         """The build with the widest vectors that the processor has and the pages fill."""
-        lanes = min(MOST_LANES, int(self.plan.pages.columns.min()))
+        lanes = min(MOST_LANES, self.plan.pages.columns)
         return import_module(f"blsspeller.{BUILDS[lanes]}")
 
     def list_capacity(self, memory: int) -> int:
