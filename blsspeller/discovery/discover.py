@@ -110,11 +110,9 @@ def estimate_discovery(
     """Run only the pilot of `discover`, on the disk where `output` would be, and leave nothing."""
     resources = resources or Resources()
     nearby = next(path for path in (Path(output), *Path(output).parents) if path.is_dir())
-    if resources.tmp_dir:
-        resources.tmp_dir.mkdir(parents=True, exist_ok=True)
     with (
         tempfile.TemporaryDirectory(
-            prefix=".blsspeller-", dir=resources.tmp_dir or nearby
+            prefix=".blsspeller-", dir=resources.ensure_tmp_dir() or nearby
         ) as folder,
         open_executor(resources) as executor,
     ):

@@ -92,9 +92,7 @@ def locate_regions(
                 others.append(motif)
         batches = [np.array(packed, dtype=np.uint64)]
     species_map = SpeciesMap(run, species)
-    if resources.tmp_dir:
-        resources.tmp_dir.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryFile(dir=resources.tmp_dir) as file:
+    with tempfile.TemporaryFile(dir=resources.ensure_tmp_dir()) as file:
         words = _WordFile(file, batches)
         marks = _mark_words(run, species_map, words, threshold, resources)
     finder = SiteFinder(run.corpus, run.settings.mode)

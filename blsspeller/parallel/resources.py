@@ -100,3 +100,9 @@ class Resources:
             raise SettingsError(f"--jobs must be at least 1, not {self.jobs}")
         if self.memory < 1:
             raise SettingsError("--memory must be above 0")
+
+    def ensure_tmp_dir(self) -> Path | None:
+        """`tmp_dir`, made if it does not exist yet."""
+        if self.tmp_dir:
+            self.tmp_dir.mkdir(parents=True, exist_ok=True)
+        return self.tmp_dir

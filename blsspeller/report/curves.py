@@ -65,10 +65,8 @@ def _was_searched(word: str, settings: Settings) -> bool:
 def _exact_curves(run: Run, words: Sequence[str], resources: Resources) -> dict[str, Curve]:
     if not words:
         return {}
-    if resources.tmp_dir:
-        resources.tmp_dir.mkdir(parents=True, exist_ok=True)
     # A cluster's workers see the run's folder, but not this machine's temporary one.
-    place = resources.tmp_dir or (run.path if resources.scheduler else None)
+    place = resources.ensure_tmp_dir() or (run.path if resources.scheduler else None)
     with (
         tempfile.TemporaryDirectory(prefix=".blsspeller-", dir=place) as folder,
         open_executor(resources) as executor,
